@@ -11,7 +11,7 @@ import os
 
 from triggerer import DAG, Asset, AssetWatcher, task
 from triggers import S3EventTrigger
-from triggers.aws import Aws
+from triggers.clients.aws import Aws
 
 queue = os.environ.get("LANDING_QUEUE_URL")
 watchers = [AssetWatcher("s3", S3EventTrigger(queue, prefix="incoming/", pattern="*.csv"))] if queue else []

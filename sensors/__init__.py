@@ -1,10 +1,10 @@
 """The built-in sensors. A user's own module or folder of this name is found through it too."""
 
-import importlib
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from triggerer.authoring.modules import users_export
+from triggerer.exports import on_use
 
 if TYPE_CHECKING:
     from sensors.bash import BashSensor as BashSensor
@@ -54,11 +54,4 @@ _MODULES = {
     "webhdfs": ("WebHdfsSensor",),
     "webhook": ("WebhookSensor",),
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return users_export(__name__, name)
+__all__, __getattr__ = on_use(__name__, _MODULES, users_export)

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from triggerer import BaseSensorOperator
-from triggers.file import FileTrigger
+from triggers.file.trigger import FileTrigger
 
 
 class FileSensor(BaseSensorOperator):

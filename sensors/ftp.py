@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from triggerer import BaseSensorOperator
 from triggers.ftp import FTPTrigger
-from triggers.remote_folder import read_path
+from triggers.listings.remote_folder import read_path
 
 
 class FTPSensor(BaseSensorOperator):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggers.hive import HivePartitionTrigger, NamedHivePartitionTrigger
+from triggers.hive.partitions import HivePartitionTrigger, NamedHivePartitionTrigger
 
 
 class HivePartitionSensor(BaseSensorOperator):

@@ -6,8 +6,8 @@ from typing import Any
 
 from triggerer import BaseSensorOperator, Connection, UsageError
 from triggerer.authoring.parameters import one_of, whole_number
-from triggers.http import DEFAULT_CONN_ID, HttpTrigger, status_prefixes
-from triggers.http_request import METHODS, OPTIONS, REQUEST_KWARGS, auth_name, refuse_other_keys
+from triggers.http.request import METHODS, OPTIONS, REQUEST_KWARGS, auth_name, refuse_other_keys
+from triggers.http.trigger import DEFAULT_CONN_ID, HttpTrigger, status_prefixes
 
 _FIXED_HOST = re.compile(r"\s*https?://[^/?#{]+([/?#]|$)", re.I)
 

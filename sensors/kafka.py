@@ -8,8 +8,8 @@ from triggerer import BaseSensorOperator, UsageError
 from triggerer.authoring.errors import CodeMissing
 from triggerer.authoring.modules import resolve
 from triggerer.authoring.parameters import call_with_context
-from triggers.kafka import DEFAULT_CONN_ID, AwaitMessageTrigger
-from triggers.kafka_message import Row, Verdicts, judge
+from triggers.kafka.message import Row, Verdicts, judge
+from triggers.kafka.trigger import DEFAULT_CONN_ID, AwaitMessageTrigger
 
 
 class AwaitMessageSensor(BaseSensorOperator):

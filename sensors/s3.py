@@ -7,9 +7,10 @@ from typing import Any
 from triggerer import BaseSensorOperator
 from triggerer.authoring.parameters import seconds, whole_number
 from triggerer.authoring.templates import is_template
-from triggers.aws import DEFAULT_CONN_ID, Aws
-from triggers.s3 import S3KeysUnchangedTrigger, S3KeyTrigger
-from triggers.s3_patterns import targets_of
+from triggers.clients.aws import DEFAULT_CONN_ID, Aws
+from triggers.s3.keys import S3KeyTrigger
+from triggers.s3.patterns import targets_of
+from triggers.s3.unchanged import S3KeysUnchangedTrigger
 
 
 class _S3Sensor(BaseSensorOperator):

@@ -7,8 +7,8 @@ from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
 from triggerer.authoring.parameters import call_with_context, moment
-from triggers.remote_folder import read_path
-from triggers.sftp import SFTPTrigger
+from triggers.listings.remote_folder import read_path
+from triggers.sftp.trigger import SFTPTrigger
 
 
 class SFTPSensor(BaseSensorOperator):

@@ -5,8 +5,8 @@ from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
 from triggerer.authoring.operator import Output
-from triggers.sql import SqlTrigger
-from triggers.sql_text import Parameters, check_query
+from triggers.sql.text import Parameters, check_query
+from triggers.sql.trigger import SqlTrigger
 
 _DATABASE_NAMES = ("database", "schema")
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from triggerer import BaseSensorOperator
-from triggers.aws import DEFAULT_CONN_ID
-from triggers.sqs import SqsTrigger
+from triggers.clients.aws import DEFAULT_CONN_ID
+from triggers.sqs.trigger import SqsTrigger
 
 
 class SqsSensor(BaseSensorOperator):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggers.remote_folder import read_path
-from triggers.webhdfs import WebHdfsTrigger
+from triggers.listings.remote_folder import read_path
+from triggers.webhdfs.trigger import WebHdfsTrigger
 
 
 class WebHdfsSensor(BaseSensorOperator):

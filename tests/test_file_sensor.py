@@ -16,7 +16,9 @@ from sensors import FileSensor
 from tests.rig import MODES, until
 from triggerer.authoring.clients import close_clients
 from triggerer.testing import run_task
-from triggers import FileTrigger, file_events, file_search
+from triggers import FileTrigger
+from triggers.file import events as file_events
+from triggers.file import search as file_search
 
 
 def make(folder, *paths):

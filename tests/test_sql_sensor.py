@@ -26,7 +26,7 @@ from triggerer import DAG, PassingFault, PokeReturnValue, UsageError
 from triggerer.authoring.clients import close_clients
 from triggerer.testing import run_task
 from triggers import SqlTrigger
-from triggers.sql_text import bind
+from triggers.sql.text import bind
 
 KINDS = ("postgres", "mysql", "sqlite")
 TABLE = ["create table days (day date, size int)", "insert into days values ('2027-01-01', 5), ('2027-01-02', 9)"]

@@ -1,7 +1,8 @@
 """A service that does the waiting for data pipelines."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from triggerer.exports import on_use
 
 if TYPE_CHECKING:
     from triggerer.authoring.assets import Asset as Asset
@@ -44,12 +45,7 @@ _MODULES = {
     "authoring.trigger": ("BaseTrigger", "NotYet", "PollingTrigger", "TriggerEvent"),
     "client": ("Client",),
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_HOMES.keys() - {"Client"})  # `import *` in a DAG file must not load a database driver.
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'triggerer' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"triggerer.{_HOMES[name]}"), name)
+    __all__, __getattr__ = on_use(__name__, _MODULES)
+    __all__.remove("Client")  # `import *` in a DAG file must not load a database driver.

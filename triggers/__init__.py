@@ -1,10 +1,10 @@
 """The built-in triggers. A user's own module or folder of this name is found through it too."""
 
-import importlib
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from triggerer.authoring.modules import users_export
+from triggerer.exports import on_use
 
 if TYPE_CHECKING:
     from triggers.clock import DateTimeTrigger as DateTimeTrigger
@@ -13,23 +13,23 @@ if TYPE_CHECKING:
     from triggers.combined import AllOfTrigger as AllOfTrigger
     from triggers.combined import AnyOfTrigger as AnyOfTrigger
     from triggers.external_task import ExternalTaskTrigger as ExternalTaskTrigger
-    from triggers.file import FileTrigger as FileTrigger
-    from triggers.file_changes import FileChangesTrigger as FileChangesTrigger
+    from triggers.file.changes import FileChangesTrigger as FileChangesTrigger
+    from triggers.file.trigger import FileTrigger as FileTrigger
     from triggers.ftp import FTPTrigger as FTPTrigger
-    from triggers.hive import HivePartitionTrigger as HivePartitionTrigger
-    from triggers.hive import NamedHivePartitionTrigger as NamedHivePartitionTrigger
-    from triggers.http import HttpTrigger as HttpTrigger
-    from triggers.kafka import AwaitMessageTrigger as AwaitMessageTrigger
+    from triggers.hive.partitions import HivePartitionTrigger as HivePartitionTrigger
+    from triggers.hive.partitions import NamedHivePartitionTrigger as NamedHivePartitionTrigger
+    from triggers.http.trigger import HttpTrigger as HttpTrigger
+    from triggers.kafka.trigger import AwaitMessageTrigger as AwaitMessageTrigger
     from triggers.postgres_notify import PostgresNotifyTrigger as PostgresNotifyTrigger
     from triggers.redis import RedisKeyTrigger as RedisKeyTrigger
-    from triggers.s3 import S3KeysUnchangedTrigger as S3KeysUnchangedTrigger
-    from triggers.s3 import S3KeyTrigger as S3KeyTrigger
-    from triggers.s3_changes import S3ChangesTrigger as S3ChangesTrigger
-    from triggers.s3_events import S3EventTrigger as S3EventTrigger
-    from triggers.sftp import SFTPTrigger as SFTPTrigger
-    from triggers.sql import SqlTrigger as SqlTrigger
-    from triggers.sqs import SqsTrigger as SqsTrigger
-    from triggers.webhdfs import WebHdfsTrigger as WebHdfsTrigger
+    from triggers.s3.changes import S3ChangesTrigger as S3ChangesTrigger
+    from triggers.s3.keys import S3KeyTrigger as S3KeyTrigger
+    from triggers.s3.notifications import S3EventTrigger as S3EventTrigger
+    from triggers.s3.unchanged import S3KeysUnchangedTrigger as S3KeysUnchangedTrigger
+    from triggers.sftp.trigger import SFTPTrigger as SFTPTrigger
+    from triggers.sql.trigger import SqlTrigger as SqlTrigger
+    from triggers.sqs.trigger import SqsTrigger as SqsTrigger
+    from triggers.webhdfs.trigger import WebHdfsTrigger as WebHdfsTrigger
     from triggers.webhook import WebhookTrigger as WebhookTrigger
 
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -39,28 +39,22 @@ _MODULES = {
     "clock": ("DateTimeTrigger", "DayOfWeekTrigger", "TimeDeltaTrigger"),
     "combined": ("AllOfTrigger", "AnyOfTrigger"),
     "external_task": ("ExternalTaskTrigger",),
-    "file": ("FileTrigger",),
-    "file_changes": ("FileChangesTrigger",),
+    "file.trigger": ("FileTrigger",),
+    "file.changes": ("FileChangesTrigger",),
     "ftp": ("FTPTrigger",),
-    "hive": ("HivePartitionTrigger", "NamedHivePartitionTrigger"),
-    "http": ("HttpTrigger",),
-    "kafka": ("AwaitMessageTrigger",),
+    "hive.partitions": ("HivePartitionTrigger", "NamedHivePartitionTrigger"),
+    "http.trigger": ("HttpTrigger",),
+    "kafka.trigger": ("AwaitMessageTrigger",),
     "postgres_notify": ("PostgresNotifyTrigger",),
     "redis": ("RedisKeyTrigger",),
-    "s3": ("S3KeyTrigger", "S3KeysUnchangedTrigger"),
-    "s3_changes": ("S3ChangesTrigger",),
-    "s3_events": ("S3EventTrigger",),
-    "sftp": ("SFTPTrigger",),
-    "sql": ("SqlTrigger",),
-    "sqs": ("SqsTrigger",),
-    "webhdfs": ("WebHdfsTrigger",),
+    "s3.keys": ("S3KeyTrigger",),
+    "s3.changes": ("S3ChangesTrigger",),
+    "s3.notifications": ("S3EventTrigger",),
+    "s3.unchanged": ("S3KeysUnchangedTrigger",),
+    "sftp.trigger": ("SFTPTrigger",),
+    "sql.trigger": ("SqlTrigger",),
+    "sqs.trigger": ("SqsTrigger",),
+    "webhdfs.trigger": ("WebHdfsTrigger",),
     "webhook": ("WebhookTrigger",),
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return users_export(__name__, name)
+__all__, __getattr__ = on_use(__name__, _MODULES, users_export)

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 from triggerer import Connection, PassingFault, TriggerEvent, UsageError
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
-from triggers.rate import before_request
-from triggers.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
-from triggers.sessions import Sessions, host_of, switch
-from triggers.tls import tls_context
+from triggers.clients.rate import before_request
+from triggers.clients.sessions import Sessions, host_of, switch
+from triggers.clients.tls import tls_context
+from triggers.listings.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
 
 if TYPE_CHECKING:
     import aioftp

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from triggerer import BaseTrigger, Connection, PassingFault, TriggerEvent, UsageError, shared_client
 from triggerer.authoring.trigger import current_wait
-from triggers.postgres import connect, translate
+from triggers.clients.postgres import connect, translate
 
 MOST_UNREAD = 2000
 PING_SECONDS = 15.0

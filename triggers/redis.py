@@ -12,9 +12,9 @@ from typing import Any, Self
 from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
-from triggers.rate import before_request
-from triggers.sessions import Sessions, host_of, switch
-from triggers.tls import tls_context
+from triggers.clients.rate import before_request
+from triggers.clients.sessions import Sessions, host_of, switch
+from triggers.clients.tls import tls_context
 
 MAX_KEY_CHARS = 64 * 1024
 _KEYS_PER_WRITE = 1000

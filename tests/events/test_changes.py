@@ -14,7 +14,8 @@ from tests.rig.standin import StandIn
 from triggerer.authoring import host
 from triggerer.authoring.clients import close_clients
 from triggerer.testing import run_trigger
-from triggers import FileChangesTrigger, PostgresNotifyTrigger, S3ChangesTrigger, changes
+from triggers import FileChangesTrigger, PostgresNotifyTrigger, S3ChangesTrigger
+from triggers.listings import changes
 from triggers.postgres_notify import MOST_UNREAD
 
 

@@ -18,8 +18,8 @@ from tests.rig.kafka import PARTITIONS
 from triggerer import FailTask, UsageError
 from triggerer.testing import run_task, run_trigger
 from triggers import AwaitMessageTrigger
-from triggers.kafka_offsets import MOST_TAKEN, Mark
-from triggers.kafka_reader import open_reader
+from triggers.kafka.offsets import MOST_TAKEN, Mark
+from triggers.kafka.reader import open_reader
 
 
 @pytest.fixture

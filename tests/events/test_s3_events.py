@@ -16,8 +16,8 @@ from tests.rig import until
 from triggerer.authoring import values
 from triggerer.testing import run_trigger
 from triggers import S3EventTrigger
-from triggers.s3_events import read_notification
-from triggers.sqs_filter import Unreadable
+from triggers.s3.notifications import read_notification
+from triggers.sqs.filter import Unreadable
 
 URL = "https://sqs.eu-west-1.amazonaws.com/123456789012/landing"
 TIME = "2027-01-02T03:04:05Z"

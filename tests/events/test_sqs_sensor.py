@@ -12,7 +12,7 @@ from tests.events.queues import Queue
 from triggerer import UsageError
 from triggerer.testing import run_task
 from triggers import SqsTrigger
-from triggers.sqs_filter import MessageFilter, Unreadable
+from triggers.sqs.filter import MessageFilter, Unreadable
 
 URL = "https://sqs.eu-west-1.amazonaws.com/123456789012/orders"
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.rig import file_servers
 from tests.rig.checks import connect  # noqa: F401
-from triggers import remote_folder
+from triggers.listings import remote_folder
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,8 @@ from tests.rig.checks import alone, together
 from tests.rig.metastore import Metastore
 from triggerer import FailTask, PassingFault, UsageError
 from triggerer.testing import run_task
-from triggers import HivePartitionTrigger, NamedHivePartitionTrigger, hive
+from triggers import HivePartitionTrigger, NamedHivePartitionTrigger
+from triggers.hive import partitions as hive
 
 
 @pytest.fixture

@@ -12,8 +12,10 @@ from tests.rig.checks import alone
 from tests.rig.file_servers import LOGIN, PASSWORD
 from triggerer import DAG, FailTask, UsageError
 from triggerer.testing import run_task
-from triggers import SFTPTrigger, remote_folder, sessions
-from triggers.ssh import read_host_key
+from triggers import SFTPTrigger
+from triggers.clients import sessions
+from triggers.listings import remote_folder
+from triggers.sftp.ssh import read_host_key
 
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC).timestamp()
 

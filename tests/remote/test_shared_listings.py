@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from tests.rig import until
 from tests.rig.checks import alone, together
 from triggerer.authoring.trigger import current_wait
-from triggers import FTPTrigger, SFTPTrigger, WebHdfsTrigger, remote_folder
-from triggers.remote_folder import folded
+from triggers import FTPTrigger, SFTPTrigger, WebHdfsTrigger
+from triggers.listings import remote_folder
+from triggers.listings.remote_folder import folded
 
 SINGLE, LISTING = ("MDTM", "stat", "GETFILESTATUS"), ("NLST", "list", "LISTSTATUS_BATCH")
 TRIGGERS = {

@@ -11,8 +11,8 @@ from tests.rig.file_servers import LOGIN, NameNode
 from triggerer import Connection, PassingFault, UsageError
 from triggerer.testing import run_task
 from triggers import WebHdfsTrigger
-from triggers.name_nodes import addresses
-from triggers.webhdfs import glob_regex
+from triggers.webhdfs.name_nodes import addresses
+from triggers.webhdfs.trigger import glob_regex
 
 
 def wait(filepath, **options):

@@ -13,7 +13,7 @@ from thriftpy2.thrift import TApplicationException
 from thriftpy2.transport import TTransportException
 
 from tests.rig.file_servers import LOGIN, PASSWORD, Served
-from triggers.metastore import interface
+from triggers.hive.metastore import interface
 
 
 class Metastore(Served):

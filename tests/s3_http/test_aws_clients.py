@@ -14,7 +14,7 @@ from tests.rig.standin import StandIn, certified, one_round, s3_error
 from triggerer import Connection, UsageError
 from triggerer.testing import run_task
 from triggers import S3KeyTrigger
-from triggers.rate import before_request
+from triggers.clients.rate import before_request
 
 ROLE = "arn:aws:iam::123456789012:role/reader"
 

@@ -20,8 +20,9 @@ from tests.rig.standin import StandIn, certified, one_round
 from triggerer import Connection, NotYet, PassingFault, PokeReturnValue, UsageError
 from triggerer.authoring.host import host
 from triggerer.testing import run_task, run_trigger
-from triggers import HttpTrigger, http_session
-from triggers.http_request import Request, origin_of, redirected, url_of
+from triggers import HttpTrigger
+from triggers.clients import http as http_session
+from triggers.http.request import Request, origin_of, redirected, url_of
 
 
 def wait(endpoint="job", conf=None, **parameters):

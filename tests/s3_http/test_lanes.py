@@ -7,7 +7,7 @@ from triggerer import Connection, PollingTrigger, testing
 from triggerer.runtime.polling import Poller, PollingWait
 from triggerer.runtime.terms import Terms
 from triggerer.runtime.wait import Waits
-from triggers.rate import before_request
+from triggers.clients.rate import before_request
 
 
 class Asks(PollingTrigger):

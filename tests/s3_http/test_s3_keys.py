@@ -12,7 +12,8 @@ from sensors import S3KeySensor
 from tests.rig.standin import kind_of, s3_error
 from triggerer import PokeReturnValue, UsageError
 from triggerer.testing import run_task, run_trigger
-from triggers import S3KeyTrigger, s3
+from triggers import S3KeyTrigger
+from triggers.s3 import keys as s3
 
 
 def wait(key, **parameters):

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 from tests.rig.standin import kind_of, one_round, s3_error
 from triggerer import NotYet, PassingFault, TriggerEvent, UsageError
-from triggers import S3KeyTrigger, s3
-from triggers.s3_patterns import literal_start
-from triggers.s3_survey import just_before
+from triggers import S3KeyTrigger
+from triggers.s3 import keys as s3
+from triggers.s3.patterns import literal_start
+from triggers.s3.survey import just_before
 
 FLAT = [f"in/{number:03}.csv" for number in range(100)]
 

@@ -6,7 +6,8 @@ from sensors import S3KeysUnchangedSensor
 from tests.rig import MODES
 from tests.rig.standin import one_round
 from triggerer.testing import run_task
-from triggers import S3KeysUnchangedTrigger, s3_unchanged
+from triggers import S3KeysUnchangedTrigger
+from triggers.s3 import unchanged as s3_unchanged
 
 all_modes = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 

@@ -1,0 +1,244 @@
+"""The aiobotocore clients that waits share, and what their errors mean."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import json
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+from triggerer import Connection, PassingFault, UsageError, shared_client
+from triggerer.authoring.errors import nearest
+from triggerer.authoring.host import host
+from triggers.clients.http import retry_after
+from triggers.clients.rate import before_request
+from triggers.clients.tls import read_switch, trusting, untrusted
+
+#: For the `drivers` of a trigger that uses this module.
+AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None}
+DEFAULT_CONN_ID = "aws_default"
+MAX_SOCKETS = 32
+
+# The wait's own pace is the retry, so botocore's would only multiply the requests to a service in trouble.
+_DEFAULT_CONFIG = {"max_pool_connections": MAX_SOCKETS, "connect_timeout": 20, "retries": {"total_max_attempts": 1}}
+_STAMP_SECONDS = 2
+_PASSING_CODES = ("Throttl", "SlowDown", "RequestTimeout", "RequestLimitExceeded", "TooManyRequests", "IDPCommunicat")
+
+
+class AwsError(UsageError):
+    """AWS refused a request, and would again. The answer to a HEAD has no body, so there `code` is the status."""
+
+    def __init__(self, message: str, code: str, status: int, operation: str) -> None:
+        super().__init__(message)
+        self.code, self.status, self.operation = code, status, operation
+
+
+class Aws(NamedTuple):
+    """A way to reach AWS: a connection's id, and the sensor's parameters that override it. Equal ones share clients."""
+
+    conn_id: str | None = DEFAULT_CONN_ID
+    region_name: str | None = None
+    verify: bool | str | None = None
+    config_json: str = "{}"
+
+    @staticmethod
+    def of(
+        aws_conn_id: str | None = DEFAULT_CONN_ID,
+        region_name: str | None = None,
+        verify: bool | str | None = None,
+        botocore_config: Mapping[str, Any] | None = None,
+    ) -> Aws:
+        """From the four parameters that every AWS sensor takes."""
+        try:
+            config = json.dumps(dict(botocore_config), sort_keys=True) if botocore_config else "{}"
+        except (TypeError, ValueError):
+            raise UsageError(
+                "botocore_config must be a dict of plain values, such as {'read_timeout': 30}; "
+                "for no signature, give {'signature_version': 'unsigned'}"
+            ) from None
+        return _interned(Aws(aws_conn_id, region_name, read_switch(verify), config))
+
+    def connection(self) -> Connection:
+        """With no id, or with `aws_default` not set, an empty one: botocore then finds credentials its own way."""
+        if self.conn_id and self.conn_id != DEFAULT_CONN_ID:
+            return Connection.get(self.conn_id)
+        return (Connection.find(self.conn_id) if self.conn_id else None) or Connection(DEFAULT_CONN_ID)
+
+    @asynccontextmanager
+    async def client(self, service: str, about: str = "") -> AsyncIterator[Any]:
+        """The shared client of a service. Its requests are counted, and keep to the connection's rate.
+
+        botocore's errors leave the block as a `PassingFault` or an `AwsError`, whose message names `about`.
+        """
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        key = (self, service, _credentials_stamp(host().now() // _STAMP_SECONDS))
+        try:
+            async with shared_client(key, lambda: _open(self, service)) as client:
+                yield client
+        except (BotoCoreError, ClientError) as error:
+            raise classify(error, about or service.upper(), self.conn_id) from None
+
+
+@functools.lru_cache(maxsize=256)
+def _interned(aws: Aws) -> Aws:
+    return aws
+
+
+@functools.lru_cache(maxsize=1)
+def _credentials_stamp(period: float) -> int:
+    """Changes when the credentials file does. A client reads it only once, and a busy one never closes."""
+    try:
+        path = os.environ.get("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials")
+        return os.stat(os.path.expanduser(path)).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def classify(error: Any, about: str, conn_id: str | None = None) -> Exception:
+    """What one of botocore's errors means for a wait."""
+    from botocore import exceptions
+
+    match error:
+        case exceptions.ClientError():
+            details, answer = error.response.get("Error", {}), error.response.get("ResponseMetadata", {})
+            code, status = str(details.get("Code", "")), answer.get("HTTPStatusCode", 0)
+            said = " ".join(dict.fromkeys([str(status), code]))
+            text = f"{about}: {error.operation_name} was answered with {said} ({details.get('Message')})"
+            if status in (408, 429) or (status >= 500 and status != 501) or any(w in code for w in _PASSING_CODES):
+                return PassingFault(text, retry_after(answer.get("HTTPHeaders", {}).get("retry-after")))
+            return AwsError(text, code, status, error.operation_name)
+        case exceptions.SSLError():
+            return untrusted(about, error.kwargs.get("error"))
+        case exceptions.NoCredentialsError():
+            return UsageError(
+                f"there are no AWS credentials for {about}; give the connection {conn_id or DEFAULT_CONN_ID!r} a login "
+                "and a password, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the machine a role"
+            )
+        case exceptions.NoRegionError():
+            return UsageError(f"{about} needs a region; set `region_name` on the sensor or in the connection's extras")
+        case (
+            exceptions.ConnectionError()
+            | exceptions.HTTPClientError()
+            | exceptions.IncompleteReadError()
+            | exceptions.CredentialRetrievalError()
+            | exceptions.MetadataRetrievalError()
+        ):
+            return PassingFault(f"{about}: {error}")
+    return UsageError(f"{about}: {error}")
+
+
+@asynccontextmanager
+async def _open(aws: Aws, service: str) -> AsyncIterator[Any]:
+    from aiobotocore.session import AioSession
+    from botocore import UNSIGNED
+    from botocore.exceptions import NoCredentialsError
+
+    connection = aws.connection()
+    extra = connection.extra
+    verify = read_switch(extra.get("verify")) if aws.verify is None else aws.verify
+    if isinstance(verify, str):
+        await asyncio.to_thread(trusting, verify)  # botocore would report a wrong path as a failure of the network.
+    session = AioSession(profile=extra.get("profile_name") or None)
+    session.register_component("data_loader", await asyncio.to_thread(_loader_with, service))
+    config = _config(_mapping(connection, "config_kwargs") | json.loads(aws.config_json))
+
+    def create(name: str, **credentials: Any) -> Any:
+        return session.create_client(
+            name,
+            region_name=aws.region_name or extra.get("region_name") or None,
+            endpoint_url=_endpoint(connection, name),
+            verify=None if verify is True else verify,
+            config=config,
+            **credentials,
+        )
+
+    key_id = connection.login or extra.get("aws_access_key_id")
+    secret = connection.password or extra.get("aws_secret_access_key")
+    if bool(key_id) != bool(secret):
+        raise UsageError(f"the connection {connection.conn_id!r} needs both a login (the key's id) and a password")
+    if key_id:
+        session.set_credentials(key_id, secret, extra.get("aws_session_token") or None)
+    if config.signature_version is not UNSIGNED:
+        # A client made with no credentials would never look for them again.
+        if (credentials := await session.get_credentials()) is None:
+            raise NoCredentialsError
+        if extra.get("role_arn"):
+            session._credentials = _assumed_role(connection, create, credentials)
+
+    async def on_send(**_: Any) -> None:
+        await before_request(service, connection)
+
+    try:
+        async with create(service) as client:
+            client.meta.events.register("before-send", on_send)
+            yield client
+    except ValueError as error:
+        raise UsageError(f"the connection {connection.conn_id!r} cannot be used: {error}") from None
+
+
+def _assumed_role(connection: Connection, create: Any, source: Any) -> Any:
+    """Credentials that botocore fetches on first use, and again before they expire."""
+    from aiobotocore.credentials import AioAssumeRoleCredentialFetcher, AioDeferredRefreshableCredentials
+
+    if (method := connection.extra.get("assume_role_method") or "assume_role") != "assume_role":
+        raise UsageError(
+            f"assume_role_method={method!r} is not offered; for a web identity, remove role_arn from the connection "
+            "and set AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE"
+        )
+    arguments = {"RoleSessionName": "triggerer"} | _mapping(connection, "assume_role_kwargs")
+    if external_id := connection.extra.get("external_id"):
+        arguments["ExternalId"] = external_id
+    fetcher = AioAssumeRoleCredentialFetcher(create, source, connection.extra["role_arn"], extra_args=arguments)
+    return AioDeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
+
+
+def _endpoint(connection: Connection, service: str) -> str | None:
+    own = _mapping(connection, "service_config").get(service, {}).get("endpoint_url")
+    if url := own or connection.extra.get("endpoint_url"):
+        return str(url)
+    if connection.host and "://" not in connection.host:  # Ignoring it would send the requests to AWS instead.
+        raise UsageError(
+            f"the connection {connection.conn_id!r} has a host but no protocol; "
+            f"remove the host, or set the extra endpoint_url, such as https://{connection.host}"
+        )
+    return f"{connection.host}:{connection.port}" if connection.host and connection.port else connection.host
+
+
+def _mapping(connection: Connection, name: str) -> dict[str, Any]:
+    value = connection.extra.get(name) or {}
+    try:
+        return dict(json.loads(value) if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        raise UsageError(f"the extra {name} of the connection {connection.conn_id!r} must be a JSON object") from None
+
+
+def _config(options: dict[str, Any]) -> Any:
+    from aiobotocore.config import AioConfig
+    from botocore import UNSIGNED
+
+    for name in options:
+        if name not in AioConfig.OPTION_DEFAULTS:
+            raise UsageError(f"botocore_config has no option {name!r}{nearest(name, AioConfig.OPTION_DEFAULTS)}")
+    if str(options.get("signature_version")).lower() == "unsigned":
+        options["signature_version"] = UNSIGNED
+    return AioConfig(**_DEFAULT_CONFIG | options)
+
+
+@functools.cache
+def _loader() -> Any:
+    from botocore.loaders import create_loader
+
+    return create_loader()
+
+
+def _loader_with(service: str) -> Any:
+    """botocore's megabytes of JSON, read once for all the clients of a process, and not on its event loop."""
+    for name in ("endpoints", "partitions"):
+        _loader().load_data(name)
+    for kind in ("service-2", "endpoint-rule-set-1"):
+        _loader().load_service_model(service, kind)
+    return _loader()

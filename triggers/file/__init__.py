@@ -1,0 +1,1 @@
+"""Files on a disk that the node can see."""

@@ -1,0 +1,104 @@
+"""A watcher's trigger for new and changed files."""
+
+import asyncio
+import os
+import stat
+import time
+from collections.abc import AsyncIterator
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+
+from triggerer import BaseTrigger, PassingFault, TriggerEvent
+from triggerer.authoring.parameters import seconds
+from triggerer.authoring.trigger import current_wait
+from triggerer.settings import from_environment
+from triggers.clients.disk import off_loop
+from triggers.file.events import Interest
+from triggers.file.search import Search
+from triggers.file.trigger import FileTrigger
+from triggers.listings.changes import Changes
+
+
+class FileChangesTrigger(BaseTrigger):
+    """Yields `path`, `size` and `modified` for each file that matches a glob or is in a folder, and for each change.
+
+    A file counts once it has not changed for `quiet_period`, so that one that is being written gives one event.
+    """
+
+    def __init__(
+        self,
+        filepath: str | os.PathLike[str],
+        recursive: bool = False,
+        fs_conn_id: str | None = None,
+        poke_interval: float | timedelta = 10.0,
+        quiet_period: float | timedelta = 2.0,
+    ) -> None:
+        self.filepath, self.recursive, self.conn_id = filepath, bool(recursive), fs_conn_id
+        FileTrigger(filepath, base="/")  # It refuses what is no path.
+        self.poke_interval = max(seconds(poke_interval, "poke_interval"), 0.01)
+        self.quiet_period = seconds(quiet_period, "quiet_period")
+
+    def serialize(self) -> tuple[str, dict[str, object]]:
+        classpath, given = super().serialize()
+        return classpath, given | ({"filepath": os.fspath(self.filepath)} if "filepath" in given else {})
+
+    def describe(self) -> str:
+        return f"changes to {self.filepath}"
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        where = FileTrigger(self.filepath, self.recursive, self.conn_id)
+        changes, stirred = await Changes.load(), asyncio.Event()
+        first_seen: dict[str, float] = {}
+        with closing(Interest(stirred.set)) as interest:
+            while True:
+                stirred.clear()
+                began = time.time()
+                search, files = await self._look(where)
+                interest.move_to(search.places, began)
+                ready: dict[str, object] = {}
+                seen_before, first_seen = first_seen, {}
+                for count, (path, size, modified) in enumerate(files, 1):
+                    if changes.is_new(version := f"{path} {size} {modified}"):
+                        # By our own clock and not the file's, which a copy may set and a server may have wrong.
+                        if began - (since := seen_before.get(version, time.time())) >= self.quiet_period or (
+                            not self.quiet_period
+                        ):
+                            moment = datetime.fromtimestamp(modified / 1e9, UTC)
+                            ready[version] = {"path": path, "size": size, "modified": moment}
+                        else:
+                            first_seen[version] = since
+                    if count % 5000 == 0:
+                        await asyncio.sleep(0)
+                for event in changes.events(ready):
+                    yield event
+                await changes.end_listing()
+                if wait := current_wait.get(None):
+                    unreadable = f"; cannot read {search.unreadable.filename}" if search.unreadable else ""
+                    wait.note(f"{len(files):,} files match {where.describe()}{unreadable}")
+                pause = min([self.poke_interval, *(at + self.quiet_period - time.time() for at in first_seen.values())])
+                await asyncio.sleep(rest := min(time.time() - began, pause))  # A busy folder is not read without pause.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(max(pause - rest, 0.01)):
+                        await stirred.wait()
+
+    async def _look(self, where: FileTrigger) -> tuple[Search, list[tuple[str, int, int]]]:
+        limit = from_environment().check_timeout
+        try:
+            async with asyncio.timeout(limit):
+                return await off_loop(where.describe(), _list_files, where)
+        except OSError as error:
+            raise PassingFault(f"cannot read {where.describe()}: {error.strerror or 'no answer in time'}") from None
+
+
+def _list_files(where: FileTrigger) -> tuple[Search, list[tuple[str, int, int]]]:
+    """Each file's path, size and time of change in nanoseconds, oldest first."""
+    if os.path.isdir(folder := where.describe()):
+        search = Search(folder, "**" if where.recursive else "*", where.recursive, {})
+    else:
+        search = Search(where.base, where.pattern, where.recursive, {})
+    files = []
+    for path in search.found:
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG((status := os.stat(path)).st_mode):
+                files.append((path, status.st_size, status.st_mtime_ns))
+    return search, sorted(files, key=lambda file: file[2])

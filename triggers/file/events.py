@@ -1,0 +1,193 @@
+"""Wakes waits when a folder changes. A process has one watcher, whatever the number of waits.
+
+Events are only a hint: a network file system sends none, and the system may refuse a watch. Polling finds the rest.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from typing import Any
+
+from triggerer.authoring.modules import load_driver
+from triggers.clients.disk import is_remote
+from triggers.file.search import Place, is_pattern, name_matches
+
+MAX_FOLDERS = 4096
+QUIET_SECONDS = 0.2  # A file that is being written is not worth a check yet.
+_STEP_MS = 50
+_PAUSE_AFTER_REFUSAL = 10.0
+# A watch cannot grow, and the library keeps the interpreter to itself while it makes a new one. So that happens
+# seldom, and never for a network disk, which may hang.
+_REST_PER_FOLDER = 0.0005
+_MTIME_ERROR = 0.02
+
+log = logging.getLogger("trigger")
+
+
+class Interest:
+    """The places in which one wait would like to hear of changes."""
+
+    __slots__ = ("_places", "_timer", "_wake", "_watcher")
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self._places: set[Place] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._watcher: _Watcher | None = None
+
+    def move_to(self, places: set[Place], looked_at: float) -> None:
+        """Listen in `places`, of which a check that began at the time `looked_at` has seen the state."""
+        if places != self._places:
+            loop = asyncio.get_running_loop()
+            self._watcher = _watchers.get(loop) or _watchers.setdefault(loop, _Watcher(loop))
+            self._watcher.add(self, places - self._places, looked_at)
+            self._watcher.remove(self, self._places - places)
+            self._places = places
+
+    def stir(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(QUIET_SECONDS, self._wake)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._watcher:
+            self._watcher.remove(self, self._places)
+        self._watcher, self._places = None, set()
+
+
+class _Folder:
+    __slots__ = ("names", "patterns")
+
+    def __init__(self) -> None:
+        self.names: dict[str, set[Interest]] = {}
+        self.patterns: dict[str, set[Interest]] = {}
+
+    def table(self, pattern: str) -> dict[str, set[Interest]]:
+        return self.patterns if is_pattern(pattern) else self.names
+
+
+class _Watcher:
+    """The tables belong to the event loop. The thread reads which folders they name, and owns the watch."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._folders: dict[str, _Folder] = {}
+        self._unheard: list[tuple[Interest, Place, float]] = []  # Added since the thread last looked.
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._changes: Generator[Any, None, None] | None = None
+        self._watched: set[str] = set()
+        self._carried: set[str] = set()  # Paths that changed while one watch took over from another.
+        self._rest_until = 0.0
+        threading.Thread(target=self._run, name="file events").start()
+
+    def add(self, interest: Interest, places: Iterable[Place], looked_at: float) -> None:
+        with self._lock:
+            for folder, pattern in places:
+                self._folders.setdefault(folder, _Folder()).table(pattern).setdefault(pattern, set()).add(interest)
+                self._unheard.append((interest, (folder, pattern), looked_at))
+
+    def remove(self, interest: Interest, places: Iterable[Place]) -> None:
+        with self._lock:
+            for folder, pattern in places:
+                tables = self._folders[folder]
+                tables.table(pattern)[pattern].discard(interest)
+                if not tables.table(pattern)[pattern]:
+                    del tables.table(pattern)[pattern]
+                if not tables.names and not tables.patterns:
+                    del self._folders[folder]
+        if not self._folders and _watchers.get(self._loop) is self:
+            del _watchers[self._loop]
+            self._stopped.set()
+
+    def _run(self) -> None:
+        while not self._stopped.is_set() and not self._loop.is_closed():
+            try:
+                missed = self._keep_up() if time.monotonic() >= self._rest_until else []
+                paths, self._carried = self._carried or _next_paths(self._changes), set()
+            except Exception as error:
+                log.debug("file events are not available for now, so files are only polled: %s", error)
+                self._changes, self._watched = None, set()
+                self._stopped.wait(0.1 if isinstance(error, FileNotFoundError) else _PAUSE_AFTER_REFUSAL)
+                continue
+            if paths & self._watched:  # A folder that was replaced has lost its watch.
+                self._watched = set()
+            if paths or missed:
+                with contextlib.suppress(RuntimeError):  # The loop has closed.
+                    self._loop.call_soon_threadsafe(self._deliver, paths, missed)
+            if not self._changes:
+                self._stopped.wait(_STEP_MS / 1000)
+
+    def _keep_up(self) -> list[tuple[Interest, Place]]:
+        """Watch the folders that are wanted now, and return the waits that may have missed a change."""
+        with self._lock:
+            unheard, self._unheard = self._unheard, []
+            if self._watched and not unheard:
+                return []
+            wanted = set(itertools.islice(self._folders, MAX_FOLDERS))
+        if not wanted <= self._watched or len(wanted) < len(self._watched) / 2:
+            # The new watch starts before the old one ends, so that no event falls between them.
+            older, self._changes, self._watched = self._changes, self._watch(wanted), wanted
+            self._carried = _next_paths(self._changes) | _next_paths(older)
+            self._rest_until = time.monotonic() + _REST_PER_FOLDER * len(wanted)
+        return _changed_meanwhile([each for each in unheard if not is_remote(each[1][0])])
+
+    def _watch(self, folders: set[str]) -> Generator[Any, None, None] | None:
+        if not (present := [folder for folder in folders if not is_remote(folder) and os.path.isdir(folder)]):
+            return None
+        logging.getLogger("watchfiles.main").setLevel(logging.WARNING)
+        changes: Generator[Any, None, None] = load_driver("watchfiles", None).watch(
+            *present,
+            watch_filter=None,
+            debounce=_STEP_MS,
+            step=_STEP_MS,
+            rust_timeout=_STEP_MS,
+            yield_on_timeout=True,
+            force_polling=False,
+            recursive=False,
+            ignore_permission_denied=True,
+        )
+        return changes
+
+    def _deliver(self, paths: set[str], missed: list[tuple[Interest, Place]]) -> None:
+        stirred: set[Interest] = set()
+        for interest, (folder, pattern) in missed:
+            if (tables := self._folders.get(folder)) and interest in tables.table(pattern).get(pattern, ()):
+                stirred.add(interest)
+        for path in paths:
+            folder, name = os.path.split(path)
+            if tables := self._folders.get(folder):
+                stirred.update(tables.names.get(name, ()))
+                stirred.update(*(each for pattern, each in tables.patterns.items() if name_matches(name, pattern)))
+            if tables := self._folders.get(path):
+                stirred.update(*tables.names.values(), *tables.patterns.values())
+        for interest in stirred:
+            interest.stir()
+
+
+_watchers: dict[asyncio.AbstractEventLoop, _Watcher] = {}
+
+
+def _next_paths(changes: Generator[Any, None, None] | None) -> set[str]:
+    return {path for _, path in next(changes, ())} if changes else set()
+
+
+def _changed_meanwhile(unheard: list[tuple[Interest, Place, float]]) -> list[tuple[Interest, Place]]:
+    """The waits that may have missed a change between their check and the start of their watch."""
+    missed = []
+    for interest, (folder, pattern), looked_at in unheard:
+        with contextlib.suppress(OSError):
+            if is_pattern(pattern):
+                changed = looked_at - _MTIME_ERROR <= os.stat(folder).st_mtime <= time.time()
+            else:
+                changed = os.path.exists(os.path.join(folder, pattern))
+            if changed:
+                missed.append((interest, (folder, pattern)))
+    return missed

@@ -1,0 +1,1 @@
+"""Partitions in a Hive metastore."""

@@ -1,0 +1,1 @@
+"""Messages in Kafka topics."""

@@ -1,0 +1,225 @@
+"""Waits for a Kafka message. Offsets are committed only after the event is stored."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import functools
+import re
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, shared_client
+from triggerer.authoring.assets import source_id
+from triggerer.authoring.errors import Explained
+from triggerer.authoring.functions import UserFunction
+from triggerer.authoring.host import host
+from triggerer.authoring.parameters import seconds
+from triggerer.authoring.trigger import current_wait, polls
+from triggers.kafka.message import Row, Verdicts, as_text, judge, judge_by_path
+from triggers.kafka.offsets import KEPT_SECONDS, Mark
+from triggers.kafka.reader import Partition, Reader, open_reader
+from triggers.kafka.watcher import name_of, state_key, watch_topics
+
+DEFAULT_CONN_ID = "kafka_default"
+_FETCH_SECONDS = 3.0
+
+#: By partition: the next offset to read, the group's offset when the wait began, and the first message passed over.
+Places = dict[str, list[Any]]
+
+
+class AwaitMessageTrigger(PollingTrigger):
+    """Fires with the first true result of `apply_function(*args, message, **kwargs)`; as a watcher, with each one.
+
+    The function is a top-level one, or its import path. With none, the result is the message's value as text.
+    """
+
+    drivers: ClassVar[dict[str, str | None]] = {"aiokafka": "kafka"}
+
+    def __init__(
+        self,
+        topics: str | Sequence[str],
+        apply_function: str | Callable[..., Any] | None = None,
+        kafka_config_id: str = DEFAULT_CONN_ID,
+        apply_function_args: Sequence[Any] | None = None,
+        apply_function_kwargs: Mapping[str, Any] | None = None,
+        poll_timeout: float | timedelta = 1,
+        poll_interval: float | timedelta = 5,
+        commit_offset: bool = True,
+        *,
+        poke_interval: float | timedelta = 60.0,
+        sensors_judge: UserFunction | None = None,
+    ) -> None:
+        super().__init__(poke_interval=poke_interval)
+        self.topics, self.conn_id, self.commit_offset = read_topics(topics), kafka_config_id, bool(commit_offset)
+        if not (apply_function is None or isinstance(apply_function, str) or callable(apply_function)):
+            raise UsageError(f"apply_function must be a function or its import path; got {apply_function!r}")
+        self.path = None if apply_function is None else UserFunction.of(apply_function).path
+        self.args, self.kwargs = list(apply_function_args or ()), dict(apply_function_kwargs or {})
+        self.poll_timeout = max(seconds(poll_timeout, "poll_timeout"), 0.05)
+        self.poll_interval = seconds(poll_interval, "poll_interval")
+        self._sensors_judge = sensors_judge
+        self._seen: dict[Partition, int] | None = None
+        self._rests_until = 0.0
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        classpath, given = super().serialize()
+        return classpath, given | ({"apply_function": self.path} if callable(given.get("apply_function")) else {})
+
+    def describe(self) -> str:
+        return f"a message in the topic {' or '.join(self.topics)}"
+
+    def source(self) -> str | None:
+        return f"kafka {self.conn_id.lower()}" if polls(self) else None  # A subclass's own `run` keeps no offsets.
+
+    def reader(self) -> AbstractAsyncContextManager[Reader]:
+        return shared_client(("kafka", self.conn_id, *self.topics), lambda: open_reader(self.conn_id, self.topics))
+
+    async def _judge(self, rows: list[Row], only_first: bool) -> Verdicts:
+        verdicts: Verdicts
+        if self._sensors_judge:
+            verdicts = await self._sensors_judge(rows)
+        elif self.path:
+            verdicts = await UserFunction.of(judge_by_path)(self.path, self.args, self.kwargs, rows, only_first)
+        else:
+            verdicts = judge(as_text, rows, only_first)
+        return verdicts
+
+    def watch(self, wake: Callable[[], None]) -> Callable[[], None]:
+        key = (asyncio.get_running_loop(), self.conn_id, *self.topics)
+        if key not in _tails:
+            waits: _Waits = {}
+            _tails[key] = waits, asyncio.create_task(_tail(waits), context=contextvars.Context())
+        waits, task = _tails[key]
+        waits[self] = wake
+
+        def unwatch() -> None:
+            del waits[self]
+            if not waits:
+                del _tails[key]
+                task.cancel()
+
+        return unwatch
+
+    def is_behind(self, ends: dict[Partition, int]) -> bool:
+        return self._seen not in (None, ends) and host().now() >= self._rests_until
+
+    async def check(self) -> TriggerEvent | NotYet:
+        wait = current_wait.get(None)
+        state = wait.state if wait else {}
+        async with self.reader() as reader:
+            ends = self._seen = await reader.ends()
+            judge_path = self._sensors_judge.path if self._sensors_judge else self.path
+            key = state_key(reader.settings, self.topics, judge_path, self.args, self.kwargs)
+            places: Places = {name: list(place) for name, place in state.get(key, {}).items()}
+            marks = {}
+            if key not in state or any(places.get(name_of(each), [None])[0] != end for each, end in ends.items()):
+                marks = {each: Mark.read(*found) for each, found in (await reader.committed(ends)).items()}
+            for each, end in ends.items():
+                # All that a partition holds is new if it was made during the wait.
+                first = 0 if reader.settings.from_the_start or key in state else end
+                marks[each] = mark = marks.get(each) or Mark(first, first)
+                places.setdefault(name_of(each), [mark.floor, mark.offset, None])
+
+            def keep() -> None:
+                state[key] = {name: list(place) for name, place in places.items()}
+
+            keep()
+            if not (found := await self._search(reader, ends, marks, places, keep)):
+                return NotYet(f"{self.describe()} has not come" if ends else f"there is no topic {self.topics[0]!r}")
+        keep()
+        row, result = found
+        return TriggerEvent(result, ack=functools.partial(self._commit, places, row) if self.commit_offset else None)
+
+    async def _search(
+        self,
+        reader: Reader,
+        ends: dict[Partition, int],
+        marks: dict[Partition, Mark],
+        places: Places,
+        keep: Callable[[], None],
+    ) -> tuple[Row, Any] | None:
+        """Read up to `ends`, and move `places` along. An error counts only if no later message matches."""
+        recent, problem = (host().now() - KEPT_SECONDS) * 1000, None
+        behind = {each: places[name_of(each)][0] for each, end in ends.items() if places[name_of(each)][0] != end}
+        while behind:
+            rows, after = await reader.read(behind, _FETCH_SECONDS)
+            rows = [
+                row
+                for row in rows
+                if row[2] >= places[name_of(row[:2])][1] or (row[4] > recent and not marks[row[:2]].is_spent(row[2]))
+            ]
+            while rows:
+                verdicts = await self._judge(rows, True)
+                for row, (result, error) in zip(rows, verdicts, strict=False):
+                    place = places[name_of(row[:2])]
+                    place[0] = row[2] + 1
+                    if result is not None:
+                        return row, result
+                    if place[2] is None and row[4] > recent:
+                        place[2] = row[2]
+                    problem = problem or (error and f"the message {name_of(row[:2])}:{row[2]}: {error}")
+                rows = rows[len(verdicts) :]
+                self._rests_until = host().now() + self.poll_interval
+                if not problem:  # A retry gives the function another go at a message that it failed on.
+                    keep()
+            for each, offset in after.items():
+                place = places[name_of(each)]
+                # An offset goes back when its topic was made again.
+                place[:] = [offset, *place[1:]] if offset >= behind[each] else [0, 0, None]
+            if not problem:
+                keep()
+            if after == behind and any(offset < ends[each] for each, offset in behind.items()):
+                self._seen = {}  # The broker is slow, so look again soon.
+            offsets = {each: places[name_of(each)][0] for each in after}
+            behind = {each: offset for each, offset in offsets.items() if offset < ends[each] and after != behind}
+        if problem:
+            raise Explained(problem)
+        return None
+
+    async def _commit(self, places: Places, row: Row) -> None:
+        async with self.reader() as reader, reader.committing:
+            partitions = [each for each in self._seen or await reader.ends() if name_of(each) in places]
+            committed, marks = await reader.committed(partitions), {}
+            for each in partitions:
+                position, began, passed_over = places[name_of(each)]
+                mark = Mark.read(*committed.get(each, (began, "")))
+                marks[each] = mark.after(position, passed_over, row[2] if each == row[:2] else None).written()
+            await reader.commit(marks)
+
+    async def stream(self) -> AsyncIterator[TriggerEvent]:
+        source = source_id(self.source() or "") if self.commit_offset else None
+        async with (
+            open_reader(self.conn_id, self.topics, self.poll_timeout) as reader,
+            aclosing(watch_topics(reader, self.topics, self._judge, self.poll_timeout, source)) as events,
+        ):
+            async for event in events:
+                yield event
+
+
+def read_topics(topics: str | Sequence[str]) -> list[str]:
+    names = list(topics) if isinstance(topics, list | tuple | set | frozenset) else [topics]
+    if not names or not all(isinstance(name, str) and re.fullmatch(r"[\w.-]{1,249}", name, re.A) for name in names):
+        raise UsageError(f"topics must be names of letters, digits, '.', '_' and '-', not patterns; got {topics!r}")
+    return sorted(set(map(str, names)))
+
+
+_Waits = dict[AwaitMessageTrigger, Callable[[], None]]
+_tails: dict[tuple[object, ...], tuple[_Waits, asyncio.Task[None]]] = {}
+
+
+async def _tail(waits: _Waits) -> None:
+    """Wake the waits on some topics when those have grown. One request serves them all."""
+    while True:
+        await asyncio.sleep(min(trigger.poll_timeout for trigger in waits))
+        try:
+            async with next(iter(waits)).reader() as reader:
+                ends = await reader.ends()
+        except Exception:  # The waits' own checks show it.
+            await asyncio.sleep(10)
+            continue
+        for trigger, wake in list(waits.items()):
+            if trigger.is_behind(ends):
+                wake()

@@ -1,0 +1,121 @@
+"""Kafka messages as a watcher's events. Its offsets are its stored state, and the group's follow behind."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Any
+
+from triggerer import PassingFault, TriggerEvent, UsageError
+from triggerer.authoring import values
+from triggerer.authoring.host import host
+from triggerer.authoring.trigger import current_wait
+from triggerer.settings import from_environment
+from triggers.kafka.message import Row, Verdicts
+from triggers.kafka.reader import Partition, Reader
+from triggers.kafka.settings import Settings
+
+LOOK_SECONDS = 10.0  # Between looks for new partitions, which also notice a cluster that is away.
+COMMIT_SECONDS = 0.5
+
+Judge = Callable[[list[Row], bool], Awaitable[Verdicts]]
+
+
+def state_key(settings: Settings, *more: object) -> str:
+    """Offsets mean nothing in another cluster, and another group is the user's way to start afresh."""
+    return "kafka " + hashlib.sha256(repr((settings.servers, settings.group, *more)).encode()).hexdigest()[:12]
+
+
+def name_of(partition: Partition) -> str:
+    return f"{partition[0]}:{partition[1]}"
+
+
+async def watch_topics(
+    reader: Reader, topics: list[str], judge: Judge, poll_seconds: float, source: str | None
+) -> AsyncGenerator[TriggerEvent, None]:
+    """With `source`, the group's offsets are committed."""
+    wait, key, now = current_wait.get(), state_key(reader.settings), asyncio.get_running_loop().time
+    stored: dict[str, Any] = wait.state.get(key, {"topics": [], "offsets": {}})
+    offsets: dict[Partition, int] = {}
+    moved = asyncio.Event()
+
+    def keep(reason: str) -> None:
+        # A partition whose leader is being chosen may be missing for a moment, and must not lose its offset.
+        kept = {name: offset for name, offset in stored["offsets"].items() if name.partition(":")[0] in topics}
+        stored.update(topics=topics, offsets=kept | {name_of(each): offset for each, offset in offsets.items()})
+        wait.state.clear()
+        wait.state[key] = stored
+        wait.note(reason)
+        moved.set()
+
+    committer = asyncio.create_task(_follow(reader, source, key, offsets, moved)) if source else None
+    try:
+        while True:
+            ends = await reader.ends()
+            if (new := ends.keys() - offsets.keys()) or stored["topics"] != topics:
+                committed = await reader.committed(new)
+                for each in new:
+                    # All that a partition holds is new if it was made while its topic was watched.
+                    first = 0 if reader.settings.from_the_start or each[0] in stored["topics"] else ends[each]
+                    offsets[each] = stored["offsets"].get(name_of(each), committed.get(each, (first,))[0])
+                keep("listening")
+            if not offsets:
+                wait.note(f"there is no topic {topics[0]!r}")
+                await asyncio.sleep(poll_seconds)
+            next_look = now() + LOOK_SECONDS
+            while offsets and now() < next_look:
+                rows, after = await reader.read(offsets, poll_seconds, read_ahead=True)
+                while rows:
+                    verdicts = await _in_time(judge(rows, False))
+                    for (topic, number, offset, _, time, *_), (result, error) in zip(rows, verdicts, strict=False):
+                        place = f"{topic}:{number}:{offset}"
+                        if error:
+                            wait.note(f"the message {place} is passed over: {error.splitlines()[0]}", fault=True)
+                        elif result is not None:
+                            # With the time, since a topic that is made again starts at offset 0 again.
+                            yield TriggerEvent(result, f"{place}@{time}")
+                    rows = rows[len(verdicts) :]
+                if after != offsets:
+                    offsets.update(after)
+                    keep("listening")
+    finally:
+        if committer:
+            committer.cancel()
+
+
+async def _in_time(verdicts: Awaitable[Verdicts]) -> Verdicts:
+    try:
+        async with asyncio.timeout(limit := from_environment().check_timeout):
+            return await verdicts
+    except TimeoutError:
+        raise PassingFault(f"apply_function gave no answer in {limit:g} s and was cut; see check_timeout") from None
+
+
+async def _follow(reader: Reader, source: str, key: str, offsets: dict[Partition, int], moved: asyncio.Event) -> None:
+    """Commit the least offset that the group's watchers have in the store. One that starts late begins there."""
+    pause = COMMIT_SECONDS
+    while await moved.wait():
+        await asyncio.sleep(pause)
+        moved.clear()
+        wanted = dict(offsets)
+        try:
+            states = [values.decode(text) for (text,) in await host().query("states_of_source", source)]
+            least = _least(states, key, list(wanted))
+            committed = await reader.committed(least)
+            await reader.commit({each: (at, "") for each, at in least.items() if at > committed.get(each, (-1,))[0]})
+        except (PassingFault, UsageError) as error:
+            current_wait.get().note(f"offsets are not committed, though the events are stored: {error}", fault=True)
+            least = {}
+        pause = COMMIT_SECONDS if least == wanted else min(pause * 2, LOOK_SECONDS)
+        if least != wanted:
+            moved.set()
+
+
+def _least(states: list[Any], key: str, partitions: list[Partition]) -> dict[Partition, int]:
+    if not all(state and key in state for state in states):
+        return {}
+    least = {}
+    for each in partitions:
+        theirs = [state[key]["offsets"].get(name_of(each)) for state in states if each[0] in state[key]["topics"]]
+        if theirs and None not in theirs:
+            least[each] = min(theirs)
+    return least

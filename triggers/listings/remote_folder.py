@@ -1,0 +1,219 @@
+"""Waits for files on a server, and decides when those in one folder share a listing.
+
+Patterns need a listing, so they always share it. For exact paths a listing is only a shortcut to "not yet": a name
+that it shows is then checked alone, so what a wait returns never comes from it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import fnmatch
+import math
+import posixpath
+import random
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from datetime import timedelta
+from typing import Any, ClassVar, NamedTuple, Self
+
+from triggerer import FailTask, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
+from triggerer.authoring.host import host
+from triggerer.authoring.trigger import current_wait
+from triggers.clients.once import Once
+
+MAX_MATCHES = 10_000
+MAX_PATH_CHARS = 4096
+LISTING_SECONDS = 2.0  # For a listing that only saves checks. It gets 10 ms more for each.
+_UNLISTED_SECONDS = 900.0
+_MAX_UNLISTED = 10_000
+
+Answer = TriggerEvent | NotYet
+
+
+class Entry(NamedTuple):
+    folder: str
+    name: str
+    size: int | None = None
+    modified: float | None = None  # None if the listing does not tell, as for a link.
+
+    @property
+    def path(self) -> str:
+        return posixpath.join(self.folder, self.name)
+
+
+#: Gets each entry of a listing, and returns whether to go on.
+Visit = Callable[[Entry], bool]
+
+
+def read_path(value: object, name: str) -> str:
+    text = value.as_posix() if hasattr(value, "as_posix") else value
+    if not isinstance(text, str) or not 0 < len(text) <= MAX_PATH_CHARS:
+        raise UsageError(f"{name} must be text of 1 to {MAX_PATH_CHARS:,} characters; got {value!r:.200}")
+    if re.search("[\0\r\n]", text):
+        raise UsageError(f"{name} must not hold a line break or NUL; got {value!r:.200}")
+    return text
+
+
+def folded(name: str) -> str:
+    """Equal for any two names that some server takes for one file."""
+    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", name).upper().casefold()).strip(". ")
+
+
+class RemoteFileTrigger(PollingTrigger):
+    """Waits for `name` in `folder`: an exact name, or with `is_pattern` a shell pattern. Gives the sorted paths."""
+
+    #: What a listing costs, in single checks: this many, and one more for each `entries_per_check` in the folder.
+    listing_cost: ClassVar[int]
+    entries_per_check: ClassVar[int]
+
+    def __init__(
+        self, conn_id: str, folder: str, name: str, is_pattern: bool, poke_interval: float | timedelta, *terms: Hashable
+    ) -> None:
+        super().__init__(poke_interval=poke_interval)
+        self.conn_id, self.folder, self.name, self.is_pattern = conn_id, folder, name, is_pattern
+        self.condition = (name, *terms)  # Waits in one folder with equal conditions get one answer.
+
+    @property
+    def path(self) -> str:
+        return posixpath.join(self.folder, self.name)
+
+    async def look(self) -> Answer:
+        """Check an exact path by itself."""
+        raise NotImplementedError
+
+    async def walk(self, visit: Visit) -> bool:
+        """List the folder, or nothing if it is not there. Return whether a name that was not shown is surely absent."""
+        raise NotImplementedError
+
+    def regex(self) -> str:
+        return fnmatch.translate(self.name)
+
+    def wants(self, entry: Entry) -> bool:
+        """Whether an entry whose name fits the pattern counts."""
+        return True
+
+    async def confirm(self, entries: list[Entry]) -> list[Entry]:
+        """Those of a pattern's matches that count, once all is known about them."""
+        return entries
+
+    def absent(self) -> NotYet:
+        return NotYet(f"nothing matches {self.path}" if self.is_pattern else f"{self.path} does not exist")
+
+    def describe(self) -> str:
+        return f"{self.path} on {self.conn_id}"
+
+    async def check(self) -> Answer:
+        if not self.is_pattern:
+            return await self.look()
+        matches = _Matches([self])
+        await self.walk(matches.visit)
+        return await matches.answer(self)
+
+    def batch_key(self) -> Hashable:
+        # Patterns must read the whole folder, however long that takes, and exact paths must not wait for that.
+        return self.conn_id, self.folder, self.is_pattern
+
+    @classmethod
+    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[Any]:
+        if len(triggers) == 1:
+            return [triggers[0].check()]
+        if triggers[0].is_pattern:
+            matches = _Matches(triggers)
+            await triggers[0].walk(matches.visit)
+            return [matches.answer(trigger) for trigger in triggers]
+        paths = _Paths(triggers)
+        await paths.list_if_it_pays()
+        return [paths.answer(trigger) for trigger in triggers]
+
+
+class _Matches:
+    """One check of some patterns. It keeps only what they match, so a folder of any size takes little memory."""
+
+    def __init__(self, triggers: Sequence[RemoteFileTrigger]) -> None:
+        distinct = {each.condition: each for each in triggers}
+        self._patterns = [(each, re.compile(each.regex()).match) for each in distinct.values()]
+        self._fits_any = re.compile("|".join(each.regex() for each in distinct.values())).match
+        self._matches: dict[Hashable, dict[str, Entry]] = {condition: {} for condition in distinct}
+        self._passed_over = dict.fromkeys(self._matches, 0)
+
+    def visit(self, entry: Entry) -> bool:
+        for trigger, fits in self._patterns if self._fits_any(entry.name) else ():
+            if fits(entry.name):
+                if not trigger.wants(entry):
+                    self._passed_over[trigger.condition] += 1
+                elif len(matches := self._matches[trigger.condition]) <= MAX_MATCHES:
+                    matches[entry.path] = entry
+        return True
+
+    async def answer(self, trigger: RemoteFileTrigger) -> Answer:
+        matches = list(self._matches[trigger.condition].values())
+        if len(matches) > MAX_MATCHES:
+            raise FailTask(f"more than {MAX_MATCHES:,} files match {trigger.path}; use a narrower pattern")
+        if found := await trigger.confirm(matches):
+            return TriggerEvent(sorted(entry.path for entry in found))
+        if count := len(matches) + self._passed_over[trigger.condition]:
+            return NotYet(f"no match is ready ({count:,} seen) for {trigger.describe()}")
+        return trigger.absent()
+
+
+#: Folders whose listing did not pay: until when, and the most entries that it was allowed.
+_unlisted: dict[Hashable, tuple[float, float]] = {}
+
+
+class _Paths:
+    """One check of some exact paths in a folder."""
+
+    def __init__(self, triggers: Sequence[RemoteFileTrigger]) -> None:
+        # Servers often leave names with a leading dot out of listings.
+        self._listable = list({each.condition: each for each in triggers if each.name[:1] not in ("", ".")}.values())
+        self._absent: set[Hashable] = set()
+        self._asked: defaultdict[Hashable, Once[Answer]] = defaultdict(Once)
+
+    async def list_if_it_pays(self) -> None:
+        if not self._listable:
+            return
+        # One wait is checked alone beside each listing, which shows up a listing that hides files or errors.
+        witness, now = random.choice(self._listable), host().now()
+        key = type(witness).__name__, witness.batch_key()
+        saved = len(self._listable) - 1 - witness.listing_cost
+        left = budget = saved * witness.entries_per_check
+        until, tried = _unlisted.get(key, (0, 0))
+        if saved <= 0 or (now < until and budget <= 2 * tried):
+            return
+        try:
+            witness_is_absent = isinstance(await self._look(witness), NotYet)
+        except PassingFault:
+            return
+        except Exception:
+            witness_is_absent = False
+        unseen = {folded(each.name) for each in self._listable}
+
+        def visit(entry: Entry) -> bool:
+            nonlocal left
+            unseen.discard(folded(entry.name))
+            left -= 1
+            return left >= 0
+
+        _unlisted[key] = now + _UNLISTED_SECONDS, math.inf  # Until it has proved itself, since this check may be cut.
+        if len(_unlisted) > _MAX_UNLISTED:
+            del _unlisted[next(iter(_unlisted))]
+        try:
+            async with asyncio.timeout(LISTING_SECONDS + saved / 100):
+                is_whole = await witness.walk(visit)
+        except Exception:  # A firewall, or the login's rights, may let single checks through and not listings.
+            return
+        if left < 0:
+            _unlisted[key] = now + _UNLISTED_SECONDS, budget
+        elif is_whole and (witness_is_absent or folded(witness.name) not in unseen):
+            _unlisted.pop(key, None)
+            self._absent = {each.condition for each in self._listable if folded(each.name) in unseen}
+
+    async def answer(self, trigger: RemoteFileTrigger) -> Answer:
+        if trigger.condition in self._absent and not getattr(current_wait.get(None), "is_last_check", False):
+            return trigger.absent()
+        return await self._look(trigger)
+
+    async def _look(self, trigger: RemoteFileTrigger) -> Answer:
+        return await self._asked[trigger.condition].get(trigger.look)

@@ -1,0 +1,68 @@
+"""A watcher's trigger for new and changed S3 objects, for a bucket that sends no notifications."""
+
+import asyncio
+import fnmatch
+from collections.abc import AsyncIterator, Mapping
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from triggerer import BaseTrigger, TriggerEvent, UsageError
+from triggerer.authoring.parameters import seconds
+from triggerer.authoring.trigger import current_wait
+from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
+from triggers.listings.changes import Changes
+from triggers.s3.listing import list_pages
+
+
+class S3ChangesTrigger(BaseTrigger):
+    """Lists a prefix, and yields `bucket`, `key`, `size`, `etag` and `time` for each object and for each overwrite.
+
+    `bucket_name` may be an s3:// URL with the prefix in it. `pattern` is a shell pattern for the whole key.
+    """
+
+    drivers: ClassVar[dict[str, str | None]] = AWS_DRIVERS
+
+    def __init__(
+        self,
+        bucket_name: str,
+        prefix: str = "",
+        pattern: str = "*",
+        aws_conn_id: str | None = DEFAULT_CONN_ID,
+        *,
+        region_name: str | None = None,
+        verify: bool | str | None = None,
+        botocore_config: Mapping[str, Any] | None = None,
+        poke_interval: float | timedelta = 60.0,
+    ) -> None:
+        if not all(isinstance(each, str) for each in (bucket_name, prefix, pattern)):
+            raise UsageError("bucket_name, prefix and pattern must be text")
+        self.bucket, _, in_url = bucket_name.rpartition("://")[2].partition("/")
+        if not self.bucket or (in_url and prefix):
+            raise UsageError(f"give a bucket's name and a prefix, or one s3:// URL; got {bucket_name!r} and {prefix!r}")
+        self.prefix, self.pattern, self.conn_id = in_url or prefix, pattern, aws_conn_id
+        self.aws = Aws.of(aws_conn_id, region_name, verify, botocore_config)
+        self.poke_interval = max(seconds(poke_interval, "poke_interval"), 0.01)
+
+    def describe(self) -> str:
+        return f"changes in s3://{self.bucket}/{self.prefix}"
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        changes = await Changes.load()
+        while True:
+            count = 0
+            async for page in list_pages(self.aws, self.bucket, self.prefix):
+                new: dict[str, object] = {}
+                for item in page.objects():
+                    key, etag, time = item["Key"], (item["ETag"] or "").strip('"'), item["LastModified"]
+                    # A key that ends in a slash is what the console makes for a folder.
+                    if not key.endswith("/") and fnmatch.fnmatchcase(key, self.pattern):
+                        count += 1
+                        if changes.is_new(version := f"s3://{self.bucket}/{key} {etag} {time}"):
+                            size = item["Size"]
+                            new[version] = {"bucket": self.bucket, "key": key, "size": size, "etag": etag, "time": time}
+                for event in changes.events(new):
+                    yield event
+            await changes.end_listing()
+            if wait := current_wait.get(None):
+                wait.note(f"{count:,} objects match")
+            await asyncio.sleep(self.poke_interval)

@@ -1,0 +1,131 @@
+"""The two ways to look for objects: a HEAD of one key, and a scan of a prefix for patterns."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from triggerer import UsageError
+from triggerer.authoring.errors import nearest
+from triggerer.authoring.host import host
+from triggers.clients.aws import MAX_SOCKETS, Aws, AwsError
+from triggers.clients.once import Once
+from triggers.clients.rate import before_request
+from triggers.s3.listing import list_pages, summary
+from triggers.s3.patterns import Target
+
+Object = dict[str, Any]
+
+MAX_MATCHES = 10_000
+LISTED_FIELDS = ("Key", "Size", "LastModified", "ETag", "StorageClass")
+
+_RESEND_SECONDS = 600  # S3 honours a signature for 15 minutes.
+_MATCHES_PER_TURN = 20_000
+
+_sent: ContextVar[list[Any] | None] = ContextVar("sent", default=None)
+
+
+class Signed(NamedTuple):
+    """A HEAD that was answered with 404. To send it again takes a fraction of the CPU of making a new one."""
+
+    request: Any
+    at: float
+
+
+def _keep_request(request: Any, **_: Any) -> None:
+    if (sent := _sent.get()) is not None:
+        sent.append(request)
+
+
+async def head(aws: Aws, bucket: str, key: str, signed: Signed | None = None) -> Object | Signed:
+    """All that S3 tells of an object; or, if it is missing, the request, to pass as `signed` at the next check."""
+    about = f"s3://{bucket}/{key}"
+    try:
+        async with aws.client("s3", about) as client:
+            if signed and host().now() < signed.at + _RESEND_SECONDS:
+                await before_request("s3", aws.connection())
+                # Only a 404 is believed. Anything else, such as expired credentials, is for botocore to look into.
+                if (await client._endpoint.http_session.send(signed.request)).status_code == 404:
+                    return signed
+            client.meta.events.register("before-send.s3.HeadObject", _keep_request, unique_id="keep-request")
+            sent: list[Any] = []
+            marked = _sent.set(sent)
+            try:
+                found: Object = await client.head_object(Bucket=bucket, Key=key)
+            finally:
+                _sent.reset(marked)
+    except AwsError as error:
+        if error.operation == "HeadObject" and error.status == 404:
+            request = sent[-1]
+            request.context, request.headers = None, dict(request.headers)  # Most of its memory.
+            return Signed(request, host().now())
+        if error.operation == "HeadObject" and error.status == 403:
+            raise UsageError(
+                f"access to {about} is denied (403); check the credentials and s3:GetObject. S3 also answers 403 for a "
+                "missing key when listing the bucket (s3:ListBucket) is not allowed"
+            ) from None
+        raise
+    del found["ResponseMetadata"]
+    listed = (found.get(name) for name in ("LastModified", "ETag", "StorageClass"))
+    return found | summary(key, found.get("ContentLength", 0), *listed)
+
+
+async def refuse_unknown_fields(aws: Aws, names: Iterable[str]) -> None:
+    async with aws.client("s3") as client:
+        known = {*LISTED_FIELDS, "Bucket", *client.meta.service_model.shape_for("HeadObjectOutput").members}
+    for name in names:
+        if name not in known:
+            raise UsageError(f"metadata_keys has {name!r}, which is no field of an object{nearest(name, known)}")
+
+
+class Scan:
+    """One pass over a prefix, for all the patterns of a round that start with it."""
+
+    def __init__(self) -> None:
+        self.once: Once[dict[re.Pattern[str], list[Object]]] = Once()
+        self.wanted: dict[re.Pattern[str], int] = {}  # How many matches of each are enough.
+
+    async def run(self, aws: Aws, bucket: str, prefix: str) -> dict[re.Pattern[str], list[Object]]:
+        found: dict[re.Pattern[str], list[Object]] = {pattern: [] for pattern in self.wanted}
+        open_patterns, tried = list(self.wanted), 0
+        async for page in list_pages(aws, bucket, prefix):
+            for pattern in open_patterns:
+                found[pattern] += [page.object(index) for index, key in enumerate(page.keys) if pattern.match(key)]
+                if (tried := tried + len(page.keys)) > _MATCHES_PER_TURN:
+                    tried = 0
+                    await asyncio.sleep(0)
+            if not (open_patterns := [each for each in open_patterns if len(found[each]) < self.wanted[each]]):
+                break
+        return found
+
+
+class Lookups:
+    """The requests of one round of checks. Each is made once, however many checks need it."""
+
+    def __init__(self, aws: Aws) -> None:
+        self._aws = aws
+        self._slots = asyncio.Semaphore(MAX_SOCKETS)  # To sign a thousand requests in one go would stall the loop.
+        self._heads: defaultdict[tuple[str, str], Once[Object | Signed]] = defaultdict(Once)
+        self._scans: defaultdict[tuple[str, str], Scan] = defaultdict(Scan)
+
+    def expect(self, target: Target, enough: int) -> None:
+        """Announce a pattern. All must be announced before the first is looked for."""
+        if target.pattern:
+            wanted = self._scans[target.bucket, target.start].wanted
+            wanted[target.pattern] = max(enough, wanted.get(target.pattern, 0))
+
+    async def head(self, bucket: str, key: str, signed: Signed | None = None) -> Object | Signed:
+        async def ask() -> Object | Signed:
+            async with self._slots:
+                return await head(self._aws, bucket, key, signed)
+
+        return await self._heads[bucket, key].get(ask)
+
+    async def matches(self, target: Target) -> list[Object]:
+        assert target.pattern
+        scan = self._scans[target.bucket, target.start]
+        return (await scan.once.get(lambda: scan.run(self._aws, target.bucket, target.start)))[target.pattern]

@@ -1,0 +1,138 @@
+"""Waits until the objects under a prefix have stopped changing."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Self
+
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
+from triggerer.authoring.host import host
+from triggerer.authoring.parameters import seconds, whole_number
+from triggerer.authoring.trigger import current_wait
+from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, MAX_SOCKETS, Aws
+from triggers.clients.once import Once
+from triggers.s3.listing import list_pages
+from triggers.s3.lookup import MAX_MATCHES
+from triggers.s3.patterns import locate
+
+_MARK_BYTES = 4  # So that the marks of the most objects fit in a task's state.
+
+
+@dataclass
+class Snapshot:
+    """The objects under a prefix, as listed between two moments."""
+
+    began: float
+    ended: float = 0
+    count: int = 0
+    digest: int = 0  # Of the keys and contents, in whatever order they were listed.
+    sizes: dict[str, int] = field(default_factory=dict)  # Not kept past the limit on objects.
+
+
+def _marks(keys: Collection[str]) -> bytes:
+    return b"".join(sorted(hashlib.blake2b(key.encode(), digest_size=_MARK_BYTES).digest() for key in keys))
+
+
+def _count_gone(before: bytes, after: bytes) -> int:
+    old, new = (
+        Counter(marks[at : at + _MARK_BYTES] for at in range(0, len(marks), _MARK_BYTES)) for marks in (before, after)
+    )
+    return (old - new).total()
+
+
+class S3KeysUnchangedTrigger(PollingTrigger):
+    """Fires when at least `min_objects` are under a prefix, and none has changed for `inactivity_period`. Gives them.
+
+    The parameters are those of `S3KeysUnchangedSensor`.
+    """
+
+    drivers = AWS_DRIVERS
+    checks_at_once = MAX_SOCKETS
+
+    def __init__(
+        self,
+        bucket_name: str,
+        prefix: str,
+        inactivity_period: float | timedelta = 3600,
+        min_objects: int = 1,
+        previous_objects: Collection[str] | None = None,
+        allow_delete: bool = True,
+        aws_conn_id: str | None = DEFAULT_CONN_ID,
+        region_name: str | None = None,
+        verify: bool | str | None = None,
+        botocore_config: Mapping[str, Any] | None = None,
+        return_objects: bool = True,
+        *,
+        poke_interval: float | timedelta = 60.0,
+    ) -> None:
+        super().__init__(poke_interval=poke_interval)
+        self.bucket, self.prefix = locate(prefix, bucket_name, "prefix")
+        self.period = seconds(inactivity_period, "inactivity_period")
+        self.min_objects = whole_number(min_objects, "min_objects", 0)
+        if isinstance(previous_objects, str):
+            raise UsageError(f"previous_objects must be a set of keys; write {{{previous_objects!r}}}")
+        self.previous_objects, self.allow_delete = previous_objects or (), allow_delete
+        self.conn_id, self.aws = aws_conn_id, Aws.of(aws_conn_id, region_name, verify, botocore_config)
+        self.return_objects = return_objects
+        #: Where the progress is kept when `check` is called outside a wait.
+        self.state: dict[str, Any] = {}
+
+    def describe(self) -> str:
+        return f"s3://{self.bucket}/{self.prefix} to be unchanged for {self.period:g} s"
+
+    def batch_key(self) -> Hashable | None:
+        return self.aws, self.bucket, self.prefix
+
+    @classmethod
+    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[Any]:
+        shared: Once[Snapshot] = Once()
+        return [trigger._check(shared) for trigger in triggers]
+
+    async def _list(self) -> Snapshot:
+        snapshot = Snapshot(host().now())
+        async for page in list_pages(self.aws, self.bucket, self.prefix):
+            for each in page.objects():
+                if not each["Key"].endswith("/"):  # A folder's marker is no data.
+                    snapshot.count += 1
+                    text = repr((each["Key"], each["Size"], each["ETag"]))
+                    snapshot.digest ^= int.from_bytes(hashlib.blake2b(text.encode(), digest_size=16).digest())
+                    if snapshot.count <= MAX_MATCHES:
+                        snapshot.sizes[each["Key"]] = each["Size"]
+        snapshot.ended = host().now()
+        return snapshot
+
+    async def _check(self, shared: Once[Snapshot]) -> TriggerEvent | NotYet:
+        seen = await shared.get(self._list)
+        if seen.count > MAX_MATCHES and (self.return_objects or not self.allow_delete):
+            raise UsageError(
+                f"s3://{self.bucket}/{self.prefix} holds {seen.count:,} objects, over the limit of {MAX_MATCHES:,}; "
+                "narrow the prefix, or set do_xcom_push=False with allow_delete=True, which keeps no list of them"
+            )
+        quiet = max(seen.began - self._last_change(seen), 0)
+        if seen.count < self.min_objects:
+            return NotYet(f"{seen.count:,} of at least {self.min_objects:,} objects are there")
+        if (left := self.period - quiet) > 0:
+            soon = left if left < seconds(self.poke_interval, "poke_interval") else None
+            return NotYet(f"{seen.count:,} objects, not yet unchanged for {self.period:g} s", check_in=soon)
+        found = [{"Bucket": self.bucket, "Key": key, "Size": size} for key, size in sorted(seen.sizes.items())]
+        return TriggerEvent(found if self.return_objects else None)
+
+    def _last_change(self, seen: Snapshot) -> float:
+        """Kept in the task's state, so that the quiet period goes on through a reschedule, a restart or a move."""
+        state = wait.state if (wait := current_wait.get(None)) else self.state
+        name = f"s3://{self.bucket}/{self.prefix}" + ("" if self.allow_delete else " with no deletion")
+        before = state.get(name, {})
+        if before.get("digest") != (digest := f"{seen.digest:x}"):
+            state[name] = {"digest": digest, "since": seen.ended}
+            if not self.allow_delete:
+                marks = state[name]["keys"] = _marks(seen.sizes)
+                known = before["keys"] if before else _marks({key for key in self.previous_objects if key[-1:] != "/"})
+                if gone := _count_gone(known, marks):
+                    raise UsageError(
+                        f"allow_delete is false, and s3://{self.bucket}/{self.prefix} lost {gone:,} of its objects"
+                    )
+        return float(state[name]["since"])

@@ -1,0 +1,130 @@
+"""Waits for files on an SFTP server."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import posixpath
+import stat
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from triggerer import Connection, NotYet, TriggerEvent, UsageError
+from triggerer.authoring.errors import Explained
+from triggerer.authoring.modules import load_driver
+from triggerer.authoring.parameters import moment
+from triggers.clients.rate import before_request
+from triggers.listings.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
+from triggers.sftp.ssh import SFTPSession, SFTPSessions
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    import asyncssh
+
+
+@contextlib.contextmanager
+def _unless_missing(path: str) -> Iterator[None]:
+    ssh = load_driver("asyncssh", "sftp")
+    try:
+        yield
+    except (ssh.SFTPNoSuchFile, ssh.SFTPNoSuchPath, ssh.SFTPNotADirectory):
+        pass
+    except ssh.SFTPPermissionDenied as error:
+        raise Explained(f"the SFTP server does not let this login read {path}: {error.reason:.200}") from None
+
+
+class SFTPTrigger(RemoteFileTrigger):
+    """Fires when `path` is a file or, with `file_pattern`, a folder with a name that fits. Gives the paths.
+
+    With `newer_than`, only what was changed at or after that moment counts.
+    """
+
+    drivers = {"asyncssh": "sftp"}  # noqa: RUF012
+    listing_cost, entries_per_check = 4, 10  # Open, read, read the end, close.
+
+    def __init__(
+        self,
+        path: str,
+        file_pattern: str = "",
+        sftp_conn_id: str = "sftp_default",
+        newer_than: datetime | str | None = None,
+        poke_interval: float | timedelta = 60,
+    ) -> None:
+        path = read_path(path, "path")
+        if file_pattern and "/" in read_path(file_pattern, "file_pattern"):
+            raise UsageError(
+                f"file_pattern fits names within one folder, so put the folders of {file_pattern!r} in path"
+            )
+        folder, name = (path.rstrip("/") or "/", file_pattern) if file_pattern else posixpath.split(path)
+        self.since = moment(newer_than, "newer_than").timestamp() if newer_than else None
+        super().__init__(sftp_conn_id, folder, name, bool(file_pattern), poke_interval, self.since)
+
+    def describe(self) -> str:
+        since = "" if self.since is None else f", changed since {_text(self.since)}"
+        return super().describe() + since
+
+    async def look(self) -> Answer:
+        if (found := await self._stat(self.path)) is None:
+            return self.absent()
+        if stat.S_ISDIR(found.permissions or 0):
+            return NotYet(f"{self.path} is a folder; to wait for what is in it, give a file_pattern")
+        if not self._is_new(self.path, found):
+            return NotYet(f"{self.path} was last changed at {_text(found.mtime or 0)}, before newer_than")
+        return TriggerEvent([self.path])
+
+    def wants(self, entry: Entry) -> bool:
+        return self.since is None or entry.modified is None or entry.modified >= self.since
+
+    async def confirm(self, entries: list[Entry]) -> list[Entry]:
+        return [
+            entry
+            for entry in entries
+            if entry.modified is not None
+            or ((target := await self._stat(entry.path)) is not None and self._is_new(entry.path, target))
+        ]
+
+    def _is_new(self, path: str, found: asyncssh.SFTPAttrs) -> bool:
+        if self.since is None:
+            return True
+        if found.mtime is None:
+            raise UsageError(f"the SFTP server does not say when {path} was changed, so newer_than cannot be used")
+        return found.mtime >= self.since
+
+    async def _stat(self, path: str) -> asyncssh.SFTPAttrs | None:
+        async def ask(session: SFTPSession, connection: Connection) -> asyncssh.SFTPAttrs | None:
+            await before_request("sftp", connection)
+            with _unless_missing(path):
+                return await session.sftp.stat(path)
+            return None
+
+        return await SFTPSessions.run(self.conn_id, ask)
+
+    async def walk(self, visit: Visit) -> bool:
+        async def ask(session: SFTPSession, connection: Connection) -> None:
+            await before_request("sftp", connection)
+            # A cancelled listing waits for the server to close its handle. Only the end of the session cuts that.
+            reading = asyncio.create_task(read(session))
+            try:
+                await asyncio.shield(reading)
+            finally:
+                reading.cancel()
+                reading.add_done_callback(lambda _: reading.cancelled() or reading.exception())
+
+        async def read(session: SFTPSession) -> None:
+            listing: Any = session.sftp.scandir(self.folder or ".")
+            with _unless_missing(self.folder or "."):
+                async with contextlib.aclosing(listing):
+                    async for each in listing:
+                        # A listing describes a link itself, and not what it leads to.
+                        modified = None if stat.S_ISLNK(each.attrs.permissions or 0) else each.attrs.mtime
+                        entry = Entry(self.folder, each.filename, each.attrs.size, modified)
+                        if entry.name not in (".", "..") and "/" not in entry.name and not visit(entry):
+                            break
+
+        await SFTPSessions.run(self.conn_id, ask)
+        return True
+
+
+def _text(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat(" ", "seconds")

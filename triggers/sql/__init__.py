@@ -1,0 +1,1 @@
+"""Queries on PostgreSQL, MySQL, MariaDB and SQLite."""

@@ -1,0 +1,102 @@
+"""Waits for the result of a query on PostgreSQL, MySQL, MariaDB or SQLite."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Sequence
+from datetime import timedelta
+from typing import Any, Self
+
+from triggerer import Connection, FailTask, NotYet, PollingTrigger, TriggerEvent, UsageError
+from triggerer.authoring.errors import nearest
+from triggerer.authoring.functions import UserFunction
+from triggers.clients.rate import before_request
+from triggers.sql import sqlite
+from triggers.sql.mysql import MySqlSession
+from triggers.sql.postgres import PostgresSession
+from triggers.sql.sessions import Row, Session, first_row_on
+from triggers.sql.text import Parameters, bind, check_query
+
+_DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite"}
+_SESSIONS: dict[str, type[Session]] = {"postgres": PostgresSession, "mysql": MySqlSession}
+
+Function = UserFunction | Callable[..., Any] | str | None
+
+
+def holds(value: Any) -> bool:
+    """Whether a cell says yes. MySQL gives a BIT, and the results of some functions, as bytes."""
+    return bool(value) and value not in ("0", b"0", b"\0")
+
+
+class SqlTrigger(PollingTrigger):
+    """Fires when the first row of a read-only query passes, and gives the value that was tested.
+
+    That is the first cell, or `selector(row)`. `failure(value)` fails the task. `success(value)` replaces the rule
+    that anything passes but 0, '0', '', false and NULL. Each is a top-level function, or its import path.
+    """
+
+    def __init__(
+        self,
+        conn_id: str,
+        sql: str,
+        parameters: Parameters = None,
+        success: Function = None,
+        failure: Function = None,
+        selector: Function = None,
+        fail_on_empty: bool = False,
+        database: str | None = None,
+        poke_interval: float | timedelta = 60.0,
+    ) -> None:
+        super().__init__(poke_interval=poke_interval)
+        check_query(sql, parameters)
+        self.conn_id, self.sql, self.parameters, self.database = conn_id, sql, parameters, database
+        self.success, self.failure, self.selector = (
+            None if function is None else UserFunction.of(function) for function in (success, failure, selector)
+        )
+        self.fail_on_empty = fail_on_empty
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        classpath, given = super().serialize()
+        functions = {name: getattr(self, name) for name in ("success", "failure", "selector") if name in given}
+        return classpath, given | functions
+
+    def describe(self) -> str:
+        return f"{self.conn_id}: {' '.join(self.sql[:1000].split())}"
+
+    def batch_key(self) -> Hashable | None:
+        return self.conn_id, self.database, self.sql, repr(self.parameters)  # As text, since 1 == 1.0 == True.
+
+    @classmethod
+    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[Any]:
+        row = await triggers[0]._first_row()
+        return [trigger._judge(row) for trigger in triggers]
+
+    async def _first_row(self) -> Row | None:
+        connection = Connection.get(self.conn_id)
+        kind = (connection.conn_type or "").lower().partition("+")[0]
+        if kind not in _DIALECTS:
+            raise UsageError(
+                f"the connection {self.conn_id!r} is of type {connection.conn_type!r}, but a query needs postgres, "
+                f"mysql, mariadb or sqlite{nearest(kind, _DIALECTS)}"
+            )
+        dialect = _DIALECTS[kind]
+        query = bind(self.sql, self.parameters, dialect)
+        if self.database:
+            connection = dataclasses.replace(connection, schema=self.database)
+        await before_request("sql", connection)
+        if dialect == "sqlite":
+            return await sqlite.first_row(connection, query)
+        return await first_row_on(_SESSIONS[dialect], connection, query)
+
+    async def _judge(self, row: Row | None) -> TriggerEvent | NotYet:
+        if row is None:
+            if self.fail_on_empty:
+                raise FailTask("the query gave no rows, and fail_on_empty is set")
+            return NotYet("the query gave no rows")
+        value = await self.selector(row) if self.selector else next(iter(row), None)
+        gave = f"the query gave {'NULL' if value is None else repr(value):.200}"
+        if self.failure and await self.failure.test(value):
+            raise FailTask(f"{gave}, which `failure` calls a failure")
+        if self.success is None:
+            return TriggerEvent(value) if holds(value) else NotYet(gave)
+        if verdict := await self.success.test(value):
+            return TriggerEvent(value if verdict.xcom_value is None else verdict.xcom_value)
+        return NotYet(verdict.xcom_value or f"{gave}, which `success` does not accept")

@@ -1,0 +1,1 @@
+"""Paths in HDFS, through its REST API."""
