@@ -9,12 +9,12 @@ import msgspec
 
 from triggerer import BaseOperator, BaseSensorOperator, UsageError
 from triggerer.authoring.context import Context
-from triggerer.authoring.operator import Output
+from triggerer.authoring.links import Output
 from triggerer.authoring.parameters import constructor_parameters
 from triggerer.authoring.sensor import overrides
-from triggerer.runtime.combined import read_parts
-from triggerer.runtime.parts import MAX_PARTS, CombinedTrigger
 from triggerer.runtime.steps import resolved
+from triggerer.runtime.waits.combined import read_parts
+from triggerer.runtime.waits.parts import MAX_PARTS, CombinedTrigger
 from triggers.combined import AllOfTrigger, AnyOfTrigger
 
 # A sensor's parameters, with the fields of a wait's terms that they set.
@@ -67,7 +67,7 @@ class _Combined(BaseSensorOperator):
     def _for_step(self, part: BaseSensorOperator, context: Context) -> tuple[BaseSensorOperator, Context]:
         """A part with its templates rendered, and a context that has the part's own state."""
         record = read_parts(context.stored_state()).get(part.task_id)
-        own = Context(msgspec.structs.replace(context.job, state=record.state if record else None), context.dag)
+        own = Context(msgspec.structs.replace(context.job, memory=record.state if record else None), context.dag)
         part = part.for_step(own)
         part.part_path = f"{self.part_path}parts.{_key(part)}."
         for name in _INHERITED:

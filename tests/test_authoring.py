@@ -4,7 +4,7 @@ import pytest
 
 from triggerer.authoring import modules
 from triggerer.authoring.parameters import call_with_context
-from triggerer.runtime.loading import inspect_file
+from triggerer.runtime.inspecting import inspect_file
 
 HEAD = "from triggerer import *\nwith DAG('d'):\n    a, b = EmptyOperator('a'), EmptyOperator('b')\n"
 OUTSIDE = "because text from outside could become code; pass it through"

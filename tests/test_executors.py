@@ -15,7 +15,7 @@ from tests.rig import until
 from tests.rig.redis import Redis
 from tests.rig.service import Process
 from triggerer import UsageError, remote
-from triggerer.roles.executor import make_executor
+from triggerer.roles.worker.executor import make_executor
 from triggerer.settings import Settings
 
 QUEUE = "triggerer.default"

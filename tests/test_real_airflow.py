@@ -201,7 +201,7 @@ LOAD_EACH = """
 import json, sys
 from pathlib import Path
 from triggerer.authoring import modules
-from triggerer.runtime.loading import inspect_file
+from triggerer.runtime.inspecting import inspect_file
 
 modules.use_folder(folder := Path(sys.argv[1]))
 print(json.dumps({file: inspect_file(file, folder).error for file in sys.argv[2:]}))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from triggerer import DAG, UsageError
-from triggerer.roles.scheduler import due_firings
+from triggerer.roles.scheduler.firing import due_firings
 
 MINUTE = timedelta(minutes=1)
 # Both changes of a year: by an hour, by half an hour, at midnight, and by two hours. Samoa skipped a whole day.

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from triggerer.authoring.errors import SkipTask as SkipTask
     from triggerer.authoring.errors import UsageError as UsageError
     from triggerer.authoring.functions import PokeReturnValue as PokeReturnValue
+    from triggerer.authoring.links import chain as chain
     from triggerer.authoring.operator import BaseOperator as BaseOperator
-    from triggerer.authoring.operator import chain as chain
     from triggerer.authoring.operators import BashOperator as BashOperator
     from triggerer.authoring.operators import EmptyOperator as EmptyOperator
     from triggerer.authoring.operators import PythonOperator as PythonOperator
@@ -39,7 +39,8 @@ _MODULES = {
     "authoring.decorators": ("dag", "task"),
     "authoring.errors": ("FailTask", "PassingFault", "SensorTimeout", "SkipTask", "UsageError"),
     "authoring.functions": ("PokeReturnValue",),
-    "authoring.operator": ("BaseOperator", "chain"),
+    "authoring.links": ("chain",),
+    "authoring.operator": ("BaseOperator",),
     "authoring.operators": ("BashOperator", "EmptyOperator", "PythonOperator"),
     "authoring.sensor": ("BaseSensorOperator",),
     "authoring.trigger": ("BaseTrigger", "NotYet", "PollingTrigger", "TriggerEvent"),

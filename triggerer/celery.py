@@ -7,7 +7,7 @@ from typing import Any
 from triggerer import remote
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.modules import load_driver
-from triggerer.roles.celery import TASK_NAME, make_app
+from triggerer.roles.worker.celery import TASK_NAME, make_app
 
 # Acknowledged at the start, whatever the app's defaults: the node, not the broker, decides on a second try.
 run_step = load_driver("celery", "celery").shared_task(

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from triggerer import settings
 from triggerer.authoring.errors import UsageError
-from triggerer.roles.dispatcher import RemoteExecutor
-from triggerer.roles.runner import Runner, open_runner
+from triggerer.roles.worker.dispatcher import RemoteExecutor
+from triggerer.roles.worker.runner import Runner, open_runner
 
 __all__ = ["RemoteExecutor", "run_step"]
 

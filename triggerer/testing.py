@@ -23,18 +23,19 @@ from triggerer.authoring.clients import close_clients
 from triggerer.authoring.context import RETURN_VALUE, Context, Job
 from triggerer.authoring.dag import DAG
 from triggerer.authoring.errors import UsageError
-from triggerer.authoring.operator import BaseOperator, Linked
+from triggerer.authoring.links import Linked
+from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.outline import outline
 from triggerer.authoring.parameters import moment
 from triggerer.authoring.sensor import BaseSensorOperator
 from triggerer.authoring.trigger import BaseTrigger
-from triggerer.runtime.calls import kill
-from triggerer.runtime.inplace import StepHost
+from triggerer.runtime.callbacks import kill
+from triggerer.runtime.hosts.inplace import StepHost
 from triggerer.runtime.loading import dags_of
 from triggerer.runtime.messages import Outcome, unpack_spec
 from triggerer.runtime.steps import resolved
 from triggerer.runtime.steps import run_task as run_step
-from triggerer.runtime.wait import Wait
+from triggerer.runtime.waits.wait import Wait
 
 __all__ = ["Result", "load_dag", "run_task", "run_trigger"]
 
@@ -117,24 +118,12 @@ class _TestHost(StepHost):
         timeout = task.timeout if isinstance(task, BaseSensorOperator) else None
         ends, try_ends = (None if limit is None else began + limit for limit in (timeout, task.execution_timeout))
         job = Job(
-            1,
-            1,
-            self.dag.dag_id,
-            None,
-            "test",
-            task.task_id,
-            1,
-            fired,
-            fired,
-            fired,
-            conf,
-            False,
-            began,
-            ends,
-            try_ends,
-        )
+            id=1, token=1, dag_id=self.dag.dag_id, file=None, run_id="test", task_id=task.task_id, try_number=1,
+            logical_date=fired, interval_start=fired, conf=conf, has_events=False, first_started=began, deadline=ends,
+            try_deadline=try_ends,
+        )  # fmt: skip
         while (outcome := self._step(job)).kind in ("event", "rescheduled"):
-            job.state, job.event = outcome.memory or job.state, outcome.value
+            job.memory, job.event = outcome.memory or job.memory, outcome.value
             self.skew += max((outcome.due or 0) - self.now(), 0)
         if outcome.kill:
             resolved(kill(self._trigger, outcome.kill))

@@ -1,6 +1,6 @@
 """Waits for several triggers as one."""
 
-from triggerer.runtime.parts import CombinedTrigger
+from triggerer.runtime.waits.parts import CombinedTrigger
 
 
 class AnyOfTrigger(CombinedTrigger):

@@ -6,7 +6,7 @@ import textwrap
 
 from tests.conformance.gate import Gate
 from tests.rig import MODES, until
-from triggerer.runtime.checklog import read_check_log
+from triggerer.runtime.waits.checklog import read_check_log
 
 # A fifth of "10 s at a 2 s interval".
 INTERVAL, SHORT_TIMEOUT, MOST_CHECKS = 0.4, 2, 7

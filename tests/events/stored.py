@@ -6,7 +6,7 @@ import asyncpg
 
 from tests.rig import until
 from triggerer.authoring import values
-from triggerer.runtime.checklog import read_check_log
+from triggerer.runtime.waits.checklog import read_check_log
 
 WATCH = """
 from triggers import AwaitMessageTrigger, FileChangesTrigger, PostgresNotifyTrigger, S3ChangesTrigger

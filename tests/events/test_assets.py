@@ -9,7 +9,7 @@ import pytest
 from tests.events.stored import WATCH, events_blocked, has_events, has_fault, holds, payloads
 from tests.rig import until
 from triggerer import Asset, AssetWatcher, BaseTrigger, UsageError
-from triggerer.runtime.watching import WINDOW_EVENTS
+from triggerer.runtime.waits.watching import WINDOW_EVENTS
 
 CONDITIONS = """
 a, b, c = Asset("a"), Asset("b"), Asset("c")

@@ -4,9 +4,10 @@ import asyncio
 from types import SimpleNamespace
 
 from triggerer import Connection, PollingTrigger, testing
-from triggerer.runtime.polling import Poller, PollingWait
-from triggerer.runtime.terms import Terms
-from triggerer.runtime.wait import Waits
+from triggerer.runtime.waits.poller import Poller
+from triggerer.runtime.waits.polling import PollingWait
+from triggerer.runtime.waits.terms import Terms
+from triggerer.runtime.waits.wait import Waits
 from triggers.clients.rate import before_request
 
 

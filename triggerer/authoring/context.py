@@ -33,7 +33,6 @@ class Job(msgspec.Struct, array_like=True, gc=False):
     try_number: int
     logical_date: float
     interval_start: float
-    interval_end: float
     conf: str | None  # None when it is large, and then fetched on use.
     has_events: bool
     first_started: float
@@ -43,7 +42,7 @@ class Job(msgspec.Struct, array_like=True, gc=False):
     method: str | None = None
     kwargs: str | None = None
     event: str | None = None
-    state: str | None = None
+    memory: str | None = None  # `context["state"]`, as stored.
     first_step: bool = True  # Of this try.
 
 
@@ -105,7 +104,7 @@ _MAKERS: dict[str, Callable[[Context], Any]] = {
     "try_number": lambda context: context.job.try_number,
     "logical_date": lambda context: context.local(context.job.logical_date),
     "data_interval_start": lambda context: context.local(context.job.interval_start),
-    "data_interval_end": lambda context: context.local(context.job.interval_end),
+    "data_interval_end": lambda context: context["logical_date"],
     "ds": lambda context: context["logical_date"].date().isoformat(),
     "ds_nodash": lambda context: context["logical_date"].strftime("%Y%m%d"),
     "ts": lambda context: context["logical_date"].isoformat(),
@@ -113,7 +112,7 @@ _MAKERS: dict[str, Callable[[Context], Any]] = {
     "conf": _conf,
     "params": lambda context: fresh(context.dag.params | context.dag.task_params(context.job.task_id)),
     "events": _events,
-    "state": lambda context: values.decode(context.job.state) or {},
+    "state": lambda context: values.decode(context.job.memory) or {},
     "ti": lambda context: TaskInstance(context.job, context.dag),
     "task_instance": lambda context: context["ti"],
     "dag": lambda context: context.dag,
@@ -171,7 +170,7 @@ class Context(MutableMapping[str, Any]):
 
     def stored_state(self) -> str | None:
         """The text of `context["state"]`, as it is now."""
-        return encode_state(self._made["state"]) if "state" in self._made else self.job.state
+        return encode_state(self._made["state"]) if "state" in self._made else self.job.memory
 
 
 def encode_state(state: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, overload
 
 from triggerer.authoring.dag import DAG, current_dag
 from triggerer.authoring.errors import UsageError
-from triggerer.authoring.operator import Output
+from triggerer.authoring.links import Output
 from triggerer.authoring.operators import CallsPython, PythonOperator
 from triggerer.authoring.parameters import constructor_parameters, refuse_unknown
 from triggerer.authoring.sensor import PythonSensor

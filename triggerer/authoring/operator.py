@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from types import FrameType
-from typing import Any, ClassVar, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Self
 
 from triggerer.authoring import templates
 from triggerer.authoring.assets import Asset
-from triggerer.authoring.context import RETURN_VALUE, Context, fresh
+from triggerer.authoring.context import Context, fresh
 from triggerer.authoring.dag import DAG, Callbacks, as_callbacks, current_dag
 from triggerer.authoring.errors import UsageError, is_users_file, nearest, place
+from triggerer.authoring.links import Linked, Output
 from triggerer.authoring.parameters import (
     constructor_parameters,
     identifier,
@@ -41,8 +41,6 @@ TRIGGER_RULES = (
     "always",
 )
 
-T = TypeVar("T")
-
 
 @dataclass(eq=False)
 class Deferred(BaseException):
@@ -53,69 +51,6 @@ class Deferred(BaseException):
     kwargs: dict[str, Any]
     timeout: float | None
     paced_by_sensor: bool = False
-
-
-class Linked:
-    """Something that stands for a task on either side of `>>` and `<<`."""
-
-    @property
-    def operator(self) -> BaseOperator:
-        raise NotImplementedError
-
-    def set_downstream(self, others: Linked | Sequence[Linked]) -> None:
-        for other in _operators(others):
-            self.operator.link_to(other)
-
-    def set_upstream(self, others: Linked | Sequence[Linked]) -> None:
-        for other in _operators(others):
-            other.link_to(self.operator)
-
-    def __rshift__(self, others: T) -> T:
-        self.set_downstream(others)  # type: ignore[arg-type]
-        return others
-
-    def __lshift__(self, others: T) -> T:
-        self.set_upstream(others)  # type: ignore[arg-type]
-        return others
-
-    def __rrshift__(self, others: Sequence[Linked]) -> Self:
-        self.set_upstream(others)
-        return self
-
-    def __rlshift__(self, others: Sequence[Linked]) -> Self:
-        self.set_downstream(others)
-        return self
-
-
-def _operators(others: object) -> Iterator[BaseOperator]:
-    for other in others if isinstance(others, list | tuple | set) else [others]:
-        if not isinstance(other, Linked):
-            hint = "; call a @task function to make its task" if callable(other) else ""
-            raise UsageError(f"only tasks can be linked with >> and <<, not {other!r}{hint}")
-        yield other.operator
-
-
-class Output(Linked):
-    """A task's future result. Given to another task, it is replaced by the value, and orders the two."""
-
-    def __init__(self, operator: BaseOperator, key: str = RETURN_VALUE, items: tuple[Any, ...] = ()) -> None:
-        self._operator, self.key, self.items = operator, key, items
-
-    @property
-    def operator(self) -> BaseOperator:
-        return self._operator
-
-    def __getitem__(self, item: Any) -> Output:
-        return Output(self._operator, self.key, (*self.items, item))
-
-    def __iter__(self) -> NoReturn:
-        raise UsageError(
-            f"the result of {self._operator.task_id!r} exists only when it has run; loop over it in a task"
-        )
-
-    def __str__(self) -> str:
-        items = "".join(f"[{item!r}]" for item in self.items)
-        return f"{{{{ ti.xcom_pull({self._operator.task_id!r}, {self.key!r}){items} }}}}"
 
 
 class _OperatorType(type):
@@ -333,17 +268,3 @@ def _users_line() -> str:
     while frame and (frame.f_code.co_name == "__init__" or not is_users_file(frame.f_code.co_filename)):
         frame = frame.f_back
     return place(frame.f_code.co_filename, frame.f_lineno) if frame else "?"
-
-
-def chain(*steps: Linked | Sequence[Linked]) -> None:
-    """Link each step to the next. Two lists side by side are linked item by item."""
-    for before, after in itertools.pairwise(steps):
-        if isinstance(before, Linked):
-            before.set_downstream(after)
-        elif isinstance(after, Linked):
-            after.set_upstream(before)
-        elif len(before) != len(after):
-            raise UsageError(f"chain() cannot pair a list of {len(before)} tasks with one of {len(after)}")
-        else:
-            for first, second in zip(before, after, strict=True):
-                first.set_downstream(second)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from triggerer.authoring.errors import Explained, SkipTask, UsageError
-from triggerer.authoring.operator import BaseOperator, Output
+from triggerer.authoring.links import Output
+from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import call_with_context
 
 

@@ -18,7 +18,8 @@ from triggerer.authoring import preload, templates
 from triggerer.authoring.context import CONTEXT_NAMES, fresh
 from triggerer.authoring.dag import DAG
 from triggerer.authoring.errors import UsageError, nearest
-from triggerer.authoring.operator import BaseOperator, Output
+from triggerer.authoring.links import Output
+from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.operators import CallsPython, PythonOperator
 from triggerer.authoring.parameters import ALREADY_SO, refuse_unknown
 from triggerer.authoring.sensor import BaseSensorOperator, PythonSensor, overrides

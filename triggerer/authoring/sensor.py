@@ -96,7 +96,7 @@ class BaseSensorOperator(BaseOperator):
         function = getattr(self, attribute)
         if attribute == "poke" and type(self).poke is PythonSensor.poke:
             function = getattr(self, "python_callable", function)
-        job = msgspec.structs.replace(context.job, method=None, kwargs=None, event=None, state=None)
+        job = msgspec.structs.replace(context.job, method=None, kwargs=None, event=None, memory=None)
         return UserFunction(
             self.part_path + attribute,
             list(msgspec.structs.astuple(job)),

@@ -57,8 +57,9 @@ async def run(
     from triggerer.cli.signals import obey_signals
     from triggerer.client import Client
     from triggerer.client.runs import encode_conf, new_run_id, run_dates
-    from triggerer.roles.catalog import Inspector
-    from triggerer.roles.node import Node, open_zygote
+    from triggerer.roles.children.zygote import open_zygote
+    from triggerer.roles.node import Node
+    from triggerer.roles.scheduler.inspector import Inspector
     from triggerer.store.database import open_database
     from triggerer.store.keys import open_keyring
 

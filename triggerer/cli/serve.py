@@ -35,7 +35,8 @@ async def serve(settings: Settings, dags: Path | None, roles: str) -> None:
     import structlog
 
     from triggerer.cli.signals import obey_signals
-    from triggerer.roles.node import Node, open_zygote
+    from triggerer.roles.children.zygote import open_zygote
+    from triggerer.roles.node import Node
     from triggerer.store.database import open_database
     from triggerer.store.keys import open_keyring
     from triggerer.web.access import sign_in_link
@@ -72,9 +73,10 @@ async def check(settings: Settings, path: Path, as_json: bool) -> int:
     """
     import asyncio
 
-    from triggerer.roles.catalog import Inspector, reconcile
+    from triggerer.roles.children.zygote import open_zygote
     from triggerer.roles.folder import dag_files, list_folder
-    from triggerer.roles.node import open_zygote
+    from triggerer.roles.scheduler.catalog import reconcile
+    from triggerer.roles.scheduler.inspector import Inspector
 
     if not path.exists():
         raise UsageError(f"{path} does not exist")

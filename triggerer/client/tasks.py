@@ -21,7 +21,7 @@ from triggerer.client.runs import Run
 from triggerer.client.session import NotFound
 from triggerer.client.status import Status
 from triggerer.client.waits import Waits, history_of
-from triggerer.runtime.checklog import read_check_log
+from triggerer.runtime.waits.checklog import read_check_log
 
 MAX_SHOWN_RESULT = 64 * 1024
 _POSITION_BITS = 20

@@ -14,7 +14,7 @@ from triggerer.authoring.parameters import one_of
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, optional, page_of, read_cursor
 from triggerer.client.records import Checks, Condition, Page, WaitCounts, WaitInfo, WaitKind, WatcherInfo
 from triggerer.client.session import Session
-from triggerer.runtime.checklog import CheckLog, read_check_log
+from triggerer.runtime.waits.checklog import CheckLog, read_check_log
 from triggerer.store.keys import Keyring
 
 WAIT_FILTERS = ("dag_id", "run_id", "task_id", "search", "trigger", "node", "condition")

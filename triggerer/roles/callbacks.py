@@ -11,9 +11,9 @@ from msgspec.structs import astuple
 
 from triggerer.authoring.context import Job
 from triggerer.roles.bell import Bell
+from triggerer.roles.children.pool import Crashed, ProcessPool
 from triggerer.roles.journal import Journal
 from triggerer.roles.lease import Lease
-from triggerer.roles.processes import Crashed, ProcessPool
 from triggerer.runtime.messages import Called, Outcome, RunCallback
 from triggerer.settings import Settings
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import gc
-import resource
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -14,41 +13,31 @@ import structlog
 from anyio.abc import TaskGroup
 
 from triggerer.roles import folder as dag_folder
-from triggerer.roles import metrics, scheduler
+from triggerer.roles import metrics
 from triggerer.roles.bell import Bell
 from triggerer.roles.callbacks import CALLBACKS_AT_ONCE, Callbacks
-from triggerer.roles.catalog import Catalog, Inspector
-from triggerer.roles.children import Zygote
-from triggerer.roles.dispatcher import Dispatcher
+from triggerer.roles.children.pool import ProcessPool
+from triggerer.roles.children.switchboard import Switchboard
+from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.exchange import Exchange
-from triggerer.roles.executor import make_executor
 from triggerer.roles.journal import Journal
 from triggerer.roles.lease import Lease
-from triggerer.roles.processes import ProcessPool
+from triggerer.roles.scheduler.catalog import Catalog
+from triggerer.roles.scheduler.firing import schedule
+from triggerer.roles.scheduler.inspector import Inspector
+from triggerer.roles.scheduler.pruner import prune
 from triggerer.roles.sweeper import sweep
-from triggerer.roles.switchboard import Switchboard
-from triggerer.roles.triggerer import Triggerer
-from triggerer.roles.work import LocalExecutor
-from triggerer.roles.worker import Worker
+from triggerer.roles.triggerer.claims import Triggerer
+from triggerer.roles.worker.dispatcher import Dispatcher
+from triggerer.roles.worker.executor import make_executor
+from triggerer.roles.worker.slots import Worker
+from triggerer.roles.worker.work import LocalExecutor
 from triggerer.runtime.messages import Announce, Reload
 from triggerer.settings import Settings
 from triggerer.store.database import Database
 from triggerer.store.keys import Keyring
 
 log = structlog.get_logger()
-
-
-@contextlib.asynccontextmanager
-async def open_zygote(folder: Path, eager: bool = True) -> AsyncIterator[Zygote]:
-    with contextlib.suppress(ValueError, OSError):  # Each child takes four descriptors.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65_536),) * 2)
-    zygote = Zygote(folder)
-    if eager:  # Its imports then overlap with the start of the database.
-        zygote.launch()
-    try:
-        yield zygote
-    finally:
-        zygote.close()
 
 
 class Node:
@@ -127,7 +116,7 @@ class Node:
         start(lease.database.listen, "triggerer", self._hear)
         start(sweep, lease, self._bells["due"], self._exchange.bell.ring)
         if triggerer := self._triggerer:
-            for loop in (triggerer.loops.supervise, triggerer.adopt, triggerer.balance, triggerer.store_events):
+            for loop in (triggerer.supervisor.run, triggerer.adopt, triggerer.balance, triggerer.store_events):
                 start(loop)
         if self._callbacks:
             start(self._callbacks.run)
@@ -139,8 +128,8 @@ class Node:
             if self._catalog:
                 self._catalog.update(listing)
                 start(self._catalog.run)
-                start(scheduler.schedule, lease, self._bells["schedule"])
-                start(scheduler.prune, lease, self.settings.retention_days)
+                start(schedule, lease, self._bells["schedule"])
+                start(prune, lease, self.settings.retention_days)
 
     def _hear(self, hint: str | None) -> None:
         if hint is None or hint.startswith("topic:"):
@@ -152,7 +141,7 @@ class Node:
 
     def _announce(self, topic: str | None) -> None:
         if self._triggerer:
-            self._triggerer.loops.tell(Announce(topic))
+            self._triggerer.supervisor.tell(Announce(topic))
         if self._worker:
             self._worker.announce(topic)
 
@@ -160,7 +149,7 @@ class Node:
         for pool in self._pools:
             pool.renew()
         if self._triggerer:
-            self._triggerer.loops.tell(Reload())
+            self._triggerer.supervisor.tell(Reload())
         if self._catalog:
             self._catalog.update(listing)
 

@@ -21,8 +21,8 @@ from triggerer.authoring.host import host
 from triggerer.authoring.modules import resolve
 from triggerer.authoring.portable import rebuild
 from triggerer.authoring.trigger import BaseTrigger, TriggerEvent, current_wait
-from triggerer.runtime.streaming import close_events, events_of
-from triggerer.runtime.wait import Wait
+from triggerer.runtime.waits.streaming import close_events, events_of
+from triggerer.runtime.waits.wait import Wait
 
 _TASK = "$airflow"  # Among the stored arguments: it marks the trigger as adapted, and names its task.
 _IMPORTED_ON_FIRST_USE = ("airflow.sdk.execution_time.context", "airflow.sdk.execution_time.supervisor")

@@ -1,7 +1,5 @@
-"""Runs users' functions on behalf of a wait, and their callbacks."""
+"""Runs a user's function on behalf of a wait."""
 
-import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -9,18 +7,16 @@ import msgspec
 
 from triggerer.authoring import values
 from triggerer.authoring.context import Context, Job, encode_state
-from triggerer.authoring.errors import CodeMissing, Explained, explain
+from triggerer.authoring.errors import CodeMissing, explain
 from triggerer.authoring.functions import PokeReturnValue, UserFunction
 from triggerer.authoring.modules import resolve
 from triggerer.authoring.operator import BaseOperator
-from triggerer.authoring.parameters import call_with_context, signature_of
-from triggerer.authoring.sensor import BaseSensorOperator
+from triggerer.authoring.parameters import call_with_context
 from triggerer.authoring.trigger import NotYet, current_wait, read_answer
-from triggerer.runtime.airflow import adapted, revived
-from triggerer.runtime.loading import find_dag, find_task
-from triggerer.runtime.messages import Call, Called, RunCallback, unpack_spec
+from triggerer.runtime.loading import find_task
+from triggerer.runtime.messages import Call, Called
 from triggerer.runtime.steps import resolved
-from triggerer.runtime.terms import Relayed, retry_after, trouble_of
+from triggerer.runtime.waits.terms import Relayed, retry_after, trouble_of
 
 MAX_ARGUMENT_BYTES = 128 * 1024 * 1024
 
@@ -59,7 +55,7 @@ class Invocation:
             self.function = resolve(call.path)
             return
         owner: Any
-        owner, self.context = find(msgspec.structs.replace(call.job, state=call.memory))
+        owner, self.context = find(msgspec.structs.replace(call.job, memory=call.memory))
         *way, name = call.path.split(".")
         try:
             for part in way:
@@ -107,52 +103,3 @@ def run_call(call: Call, find: FindTask = find_task) -> Called:
         raise
     except BaseException as error:
         return raised(error, invocation)
-
-
-def run_callback(request: RunCallback) -> Called:
-    """Run every function of the kind, whichever of them fail."""
-    try:
-        errors = [error for function in _callbacks(request) if (error := _error_of(function))]
-    except Exception as error:
-        return raised(error, None)
-    return raised(Explained("\n".join(errors)), None) if errors else Called()
-
-
-def _error_of(function: Callable[[], Any]) -> str | None:
-    try:
-        resolved(function())
-    except (Exception, SystemExit) as error:
-        return explain(error)
-    return None
-
-
-def _callbacks(request: RunCallback) -> list[Callable[[], Any]]:
-    if request.spec:
-        spec = unpack_spec(request.spec)
-        return [functools.partial(kill, revived(spec.classpath, spec.arguments), request.detail)]
-    if request.kind.startswith("dag_"):
-        dag = find_dag(request.job)
-        functions, context = dag.callbacks.get(request.kind.removeprefix("dag_"), []), Context(request.job, dag)
-    else:
-        task, context = find_task(request.job)
-        if request.kind == "kill" and isinstance(task, BaseSensorOperator):
-            return [
-                functools.partial(kill, adapted(task.for_step(context).condition(context), request.job), request.detail)
-            ]
-        functions = task.callbacks.get(request.kind, [])
-    context["ti"].state = request.task_state
-    context["reason"] = request.detail
-    context["exception"] = Explained(request.detail) if request.detail and request.kind != "skipped" else None
-    return [functools.partial(_with_context, function, context) for function in functions]
-
-
-def _with_context(function: Callable[..., Any], context: Context) -> Any:
-    """A callback takes the context whole, as in Airflow, unless its parameters name values of it."""
-    names, _ = signature_of(function if inspect.isroutine(function) else function.__call__)  # type: ignore[operator]
-    whole = bool(names) and names[0] not in context
-    return call_with_context(function, [context] if whole or not inspect.isfunction(function) else [], {}, context)
-
-
-def kill(trigger: Any, reason: str | None) -> Any:
-    """Call `on_kill`, with the reason if it takes one."""
-    return trigger.on_kill(reason) if len(signature_of(type(trigger).on_kill)[0]) > 1 else trigger.on_kill()

@@ -9,7 +9,7 @@ import msgspec
 
 from triggerer.authoring.context import Job
 from triggerer.authoring.outline import DagOutline
-from triggerer.runtime.terms import Terms, Trouble
+from triggerer.runtime.waits.terms import Kind, Terms, Trouble
 
 
 class Record(msgspec.Struct, array_like=True, gc=False):
@@ -17,11 +17,11 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 
 
 class Outcome(Record):
-    """The store's `outcome`: what a claim came to. `settle` and `settle_waits` list the kinds."""
+    """The store's `outcome`: what a claim came to."""
 
     id: int
     token: int
-    kind: str
+    kind: Kind
     value: str | None = None
     error: str | None = None
     due: float | None = None

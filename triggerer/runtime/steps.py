@@ -16,10 +16,11 @@ from triggerer.authoring.parameters import seconds, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
 from triggerer.authoring.trigger import BaseTrigger, PollingTrigger
 from triggerer.runtime.airflow import adapted
-from triggerer.runtime.loading import about, find_task, spec_of
+from triggerer.runtime.loading import find_task
 from triggerer.runtime.messages import Deferral, Done, Outcome
-from triggerer.runtime.terms import SENSOR_TIMEOUT, Terms, Trouble, grace, trouble_of, verdict
-from triggerer.runtime.wait import kind_of
+from triggerer.runtime.specs import about, spec_of
+from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, Terms, Trouble, grace, trouble_of, verdict
+from triggerer.runtime.waits.wait import kind_of
 from triggerer.settings import from_environment
 
 QUEUE_GRACE_SECONDS = 600.0  # On a live node, a last check may have to wait its turn behind many others.

@@ -8,6 +8,8 @@ from triggerer.authoring.errors import UsageError
 
 _HERE = Path(__file__).parent
 _MIGRATIONS = sorted((_HERE / "migrations").glob("*.sql"))
+# The pure functions go first, since a view or an SQL body that names one is resolved as it is made.
+_ROUTINES = sorted((_HERE / "routines").glob("*.sql"), key=lambda path: (path.stem != "decisions", path))
 VERSION = len(_MIGRATIONS)
 
 _PREPARE = """
@@ -56,6 +58,6 @@ async def migrate(connection: asyncpg.Connection) -> None:
             await connection.execute(path.read_text("utf-8"))
             await connection.execute("insert into migration values ($1)", version)
         if pending:
-            for path in sorted((_HERE / "routines").glob("*.sql")):
+            for path in _ROUTINES:
                 await connection.execute(path.read_text("utf-8"))
             await connection.execute(_PIN_PLANS)

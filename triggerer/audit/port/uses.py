@@ -15,7 +15,7 @@ from triggerer.audit.tasks import calls_of, parameters_of
 from triggerer.authoring import templates
 from triggerer.authoring.context import Context, Job, TaskInstance
 from triggerer.authoring.decorators import TaskFunction
-from triggerer.authoring.operator import Output
+from triggerer.authoring.links import Output
 from triggerer.authoring.parameters import signature_of
 
 # Airflow's context values, from 1.10 on, with what serves here in place of some.
@@ -46,7 +46,7 @@ _OF_PENDULUM = r"add|subtract|format|in_timezone|in_tz|start_of|end_of|to_\w+_st
 
 
 def _sample_context() -> Context:
-    job = Job(0, 0, "dag", None, "run", "task", 1, 0, 0, 0, "{}", False, 0, None, None)
+    job = Job(0, 0, "dag", None, "run", "task", 1, 0, 0, "{}", False, 0, None, None)
     return Context(job, cast(DAG, SimpleNamespace(timezone=UTC)))
 
 

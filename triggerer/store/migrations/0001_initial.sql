@@ -336,7 +336,7 @@ from (
 where queue not like 'run:%'
 group by queue;
 
--- A step that a node has handed to a remote executor, under the token of its claim. See routines/9_remote_steps.sql.
+-- A step that a node has handed to a remote executor, under the token of its claim. See routines/remote_steps.sql.
 create table remote_step (
     token bigint primary key,
     task bigint not null,

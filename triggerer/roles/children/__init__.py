@@ -1,0 +1,1 @@
+"""The node's side of its child processes: starting, pooling, answering and killing them."""

@@ -1,0 +1,57 @@
+"""Makes the runs that schedules and assets call for."""
+
+import itertools
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from triggerer.authoring.schedule import ONCE, Schedule, run_id_of
+from triggerer.roles.bell import Bell
+from triggerer.roles.lease import Lease
+
+_MOST_AT_ONCE = 100
+_INSTANT = timedelta(microseconds=1)
+
+
+def due_firings(
+    schedule: Schedule, last: datetime | None, planned: datetime | None, now: datetime, room: int
+) -> list[datetime]:
+    """The firings to make runs for now. Without `catchup` that is at most the latest one."""
+    if schedule.catchup and schedule.start:
+        return list(itertools.islice(schedule.between(last + _INSTANT if last else schedule.start, now), room))
+    latest = schedule.latest(now)
+    if latest is None or (last and latest <= last):
+        return []
+    # A new or changed schedule starts with its next firing, unless a start_date says that it was due already.
+    is_owed = planned is not None or (last is None and (schedule.start is not None or schedule.cron == ONCE))
+    return [latest] if is_owed else []
+
+
+async def schedule(lease: Lease, bell: Bell) -> None:
+    while True:
+        pause = lease.poll_seconds
+        for row in await lease.database.insist("due_schedules"):
+            pause = min(pause, await _fire(lease, row))
+        if (await lease.database.insist("fire_assets"))[0][0]:
+            pause = 0
+        await bell.wait(pause)
+
+
+async def _fire(lease: Lease, row: Any) -> float:
+    """Make a DAG's due runs. Returns the seconds until it should be looked at again."""
+    now, planned, last = row["now"], row["next_fire"], row["last_fired"]
+    if planned and planned > now:
+        return float((planned - now).total_seconds()) + 0.001
+    timetable = msgspec.json.decode(row["schedule"], type=Schedule)
+    dates = due_firings(timetable, last, planned, now, min(max(row["room"], 1), _MOST_AT_ONCE))
+    if dates and row["room"] <= 0:
+        return 1
+    following = timetable.after(dates[-1] if dates else now)
+    run_ids, starts = [run_id_of(date) for date in dates], [timetable.interval_start(date) for date in dates]
+    if timetable.cron == ONCE and not timetable.start:
+        dates = starts = [now] * len(dates)
+    await lease.database.insist(
+        "fire_schedule", row["dag_id"], row["schedule"], last, run_ids, dates, starts, following
+    )
+    return 0

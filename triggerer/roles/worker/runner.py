@@ -1,0 +1,133 @@
+"""The far side of a remote executor: runs steps in child processes as a node does, with no lease and no say."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import os
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import anyio.to_thread
+
+from triggerer.authoring.context import Job
+from triggerer.authoring.masking import mask
+from triggerer.roles.children.pool import IDLE_SECONDS, Crashed, ProcessPool
+from triggerer.roles.children.switchboard import Switchboard
+from triggerer.roles.children.zygote import Zygote
+from triggerer.roles.folder import Listing, list_folder
+from triggerer.roles.journal import Journal
+from triggerer.roles.worker.work import LocalExecutor, Work
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step, pack
+from triggerer.settings import Settings
+from triggerer.store.database import Database, Unavailable, open_database
+from triggerer.store.keys import Keyring, open_keyring
+
+_MOST_AT_ONCE = 10_000  # The fleet's own concurrency is the limit.
+
+
+@contextlib.asynccontextmanager
+async def open_runner(settings: Settings, folder: Path) -> AsyncIterator[Runner]:
+    with contextlib.closing(Zygote(folder)) as zygote:
+        zygote.launch()
+        async with open_database(settings) as database:
+            yield Runner(database, await open_keyring(database, settings), zygote, settings, folder)
+
+
+class Runner:
+    def __init__(self, database: Database, keyring: Keyring, zygote: Zygote, settings: Settings, folder: Path) -> None:
+        self._database, self._keyring, self._folder = database, keyring, folder
+        self._journal = Journal(database)
+        switchboard = Switchboard(database, self._journal, zygote, settings.check_processes)
+        self._pools = [ProcessPool(zygote, _MOST_AT_ONCE, switchboard.serve), switchboard.pool]
+        self._executor = LocalExecutor(self._pools[0])
+        self._running: set[Work] = set()
+        self._listing: Listing = {}
+        self._list_at = 0.0
+        self._listener: asyncio.Task[None] | None = None
+        self._loops = [asyncio.create_task(self._journal.run()), asyncio.create_task(self._trim())]
+
+    async def run(self, token: int) -> bool:
+        """Run the step and store its answer, unless it was taken or withdrawn. Cancelling this stops the step."""
+        name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        if not (rows := await self._database.insist("take_remote_step", token, name)):
+            return False
+        job, skew = Job(*rows[0]["job"]), rows[0]["clock"] - time.time()
+        work = Work(Step(job, skew), functools.partial(self._journal.write, job.id, job.try_number))
+        done = Done(Outcome(job.id, token, "lost", error=f"the worker {name} was stopped while it ran the task"))
+        step = asyncio.create_task(self._run_step(work))
+        beats = asyncio.create_task(self._beat(work, min(rows[0]["lease"] / 7, 1)))
+        self._running.add(work)
+        try:
+            await asyncio.wait([step, beats], return_when="FIRST_COMPLETED")
+        finally:
+            step.cancel()
+            await asyncio.wait([step])
+            self._running.discard(work)
+            try:
+                await self._answer(token, done if step.cancelled() else step.result())
+            finally:
+                beats.cancel()
+        if beats.done() and not beats.cancelled():
+            beats.result()
+        return True
+
+    async def _run_step(self, work: Work) -> Done:
+        await self._notice_changed_code()
+        try:
+            return await self._executor.run(work)
+        except Crashed as crash:
+            return Done(Outcome(work.step.job.id, work.step.job.token, "crashed", error=f"the task's process {crash}"))
+
+    async def _answer(self, token: int, done: Done) -> None:
+        if done.outcome and done.outcome.error:  # This machine may have connections that the node has not.
+            done.outcome.error = mask(done.outcome.error)
+        await self._journal.flush()
+        await self._database.insist("answer_remote_step", token, self._keyring.seal(pack(done)))
+
+    async def _beat(self, work: Work, pause: float) -> None:
+        """Show that the step lives, and carry out the node's orders. Returns when the step is no longer wanted."""
+        token, orders = work.step.job.token, list[str]()
+        while True:
+            await asyncio.sleep(pause)
+            try:
+                rows = await self._database.fetch_now("beat_remote_step", token, orders, timeout=pause * 7)
+            except Unavailable:
+                continue
+            if not rows or "stop" in (orders := rows[0]["orders"]):
+                return
+            self._keyring.activate(rows[0]["active_key"])
+            for order in orders:
+                work.tell(Drop([token], give_back=True) if order == "give_back" else Nudge(order, [token]))
+            if work.member and work.member.waiting and not self._listener:
+                self._listener = asyncio.create_task(self._database.listen("triggerer", self._hear))
+
+    def _hear(self, hint: str | None) -> None:
+        if hint is None or hint.startswith("topic:"):
+            for work in self._running:
+                work.tell(Announce(hint and hint.removeprefix("topic:")))
+
+    async def _notice_changed_code(self) -> None:
+        if (began := time.monotonic()) >= self._list_at:
+            listing = await anyio.to_thread.run_sync(list_folder, self._folder)
+            self._list_at = began + min(20 * (time.monotonic() - began), 5)  # A large folder is not listed each time.
+            if listing != self._listing:
+                self._listing = listing
+                for pool in self._pools:
+                    pool.renew()
+
+    async def _trim(self) -> None:
+        """A fleet has many runners, so an idle one keeps no connection to the store."""
+        while True:
+            await asyncio.sleep(IDLE_SECONDS)
+            for pool in self._pools:
+                pool.trim()
+            if not self._running:
+                self._database.close()
+                if self._listener:
+                    self._listener.cancel()
+                    self._listener = None

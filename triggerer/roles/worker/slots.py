@@ -1,0 +1,111 @@
+"""Runs the steps that the exchange claims, one to a slot."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import time
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import structlog
+
+from triggerer.authoring.context import Job
+from triggerer.roles import metrics
+from triggerer.roles.exchange import Exchange
+from triggerer.roles.journal import Journal
+from triggerer.roles.lease import Lease
+from triggerer.roles.worker.work import Executor, Work
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step
+
+log = structlog.get_logger()
+_count = functools.cache(metrics.steps.labels)
+
+
+class Worker:
+    def __init__(self, lease: Lease, exchange: Exchange, journal: Journal, executor: Executor, slots: int) -> None:
+        self._lease, self._exchange, self._journal, self._executor = lease, exchange, journal, executor
+        self.running: dict[int, tuple[Work, asyncio.Task[None]]] = {}
+        exchange.free_slots = lambda: 0 if lease.draining else slots - len(self.running)
+        exchange.start = self._start
+
+    def _start(self, rows: list[Any]) -> None:
+        skew = self._lease.skew
+        for row in rows:
+            job = Job(*row)
+            if self._lease.draining:
+                self._exchange.from_task(Outcome(job.id, job.token, "returned"))
+                continue
+            work = Work(Step(job, skew), functools.partial(self._journal.write, job.id, job.try_number))
+            self.running[job.token] = work, asyncio.create_task(self._run(work))
+
+    async def _run(self, work: Work) -> None:
+        job = work.step.job
+        try:
+            if job.woken_at:
+                metrics.wake_latency.observe(time.time() + work.step.skew - job.woken_at)
+            done = await (
+                self._executor.run(work) if job.try_deadline is None else self._run_until(work, job.try_deadline)
+            )
+            if done.outcome and self._journal.holds(job.id, job.try_number) and done.outcome.kind != "rescheduled":
+                await self._journal.flush()  # Whoever sees the task end can read all of its log.
+        except Exception as error:
+            done = Done(Outcome(job.id, job.token, "crashed", error=f"the task's process {error}"))
+        finally:
+            self.running.pop(job.token, None)
+            self._exchange.bell.ring()
+        if done.deferral:
+            self._exchange.defer(done.deferral)
+        elif outcome := done.outcome:
+            self._exchange.from_task(outcome)
+            if outcome.kind in ("error", "failed", "crashed", "lost", "missing"):
+                log.warning("a task's step failed", **_names(job), error=(outcome.error or "").partition("\n")[0])
+        _count(done.outcome.kind if done.outcome else "deferred").inc()
+
+    async def _run_until(self, work: Work, deadline: float) -> Done:
+        job, left = work.step.job, deadline - time.time() - work.step.skew
+        try:
+            if left > 0:
+                async with asyncio.timeout(left):
+                    return await self._executor.run(work)
+        except TimeoutError:
+            pass
+        error = "execution_timeout passed, so the try was stopped"
+        return Done(Outcome(job.id, job.token, "error", error=error, kill=None if job.method else "timeout"))
+
+    def tokens(self) -> Iterable[int]:
+        return self.running
+
+    def notice(self, kind: str, tokens: Collection[int]) -> None:
+        for token in self.running.keys() & tokens:
+            work, task = self.running[token]
+            if kind == "revoke":
+                task.cancel()
+                task.add_done_callback(lambda _, token=token: self.running.pop(token, None))  # type: ignore[misc]
+            else:
+                work.tell(Nudge(kind, [token]))
+
+    def announce(self, topic: str | None) -> None:
+        for work, _ in self.running.values():
+            work.tell(Announce(topic))
+
+    async def drain(self, grace: float) -> None:
+        """Give back the tasks that only wait, and let the others finish. What is left counts as lost."""
+        give_up = time.monotonic() + grace
+        while self.running and time.monotonic() < give_up:
+            for token, (work, _) in self.running.items():
+                work.tell(Drop([token], give_back=True))
+            await asyncio.wait([task for _, task in self.running.values()], timeout=0.1)
+        if tasks := [task for _, task in self.running.values()]:
+            log.warning("stopping the tasks that outlasted the grace period", count=len(tasks))
+            self.notice("revoke", set(self.running))
+            await asyncio.wait(tasks)
+
+    async def describe(self) -> None:
+        for work, _ in list(self.running.values()):
+            line = await work.member.child.where() if work.member else ""
+            log.info("running a task", **_names(work.step.job), method=work.step.job.method or "execute", line=line)
+
+
+def _names(job: Job) -> dict[str, Any]:
+    return {"dag_id": job.dag_id, "run_id": job.run_id, "task_id": job.task_id, "try_number": job.try_number}

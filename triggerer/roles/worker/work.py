@@ -1,0 +1,47 @@
+"""One step on its way through an executor, and the executor that runs it in a child process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+from triggerer.roles.children.pool import Member, ProcessPool
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step
+
+
+class Work:
+    __slots__ = ("log", "member", "relay", "step")
+
+    def __init__(self, step: Step, log: Callable[[str], None]) -> None:
+        self.step = step
+        self.log = log  # Adds text to the try's log.
+        self.member: Member | None = None  # The local process that runs it, if one does.
+        self.relay: Callable[[Announce | Drop | Nudge], None] | None = None  # Else the way to the remote one.
+
+    def started(self, member: Member) -> None:
+        self.member = member
+
+    def tell(self, message: Announce | Drop | Nudge) -> None:
+        """Pass a message to the step, if it is waiting in poke or reschedule mode."""
+        if self.relay:
+            self.relay(message)
+        elif self.member and self.member.waiting:
+            self.member.child.send(message)
+
+
+class Executor(Protocol):
+    """Runs steps, and decides nothing: slots, retries and deadlines stay with the node."""
+
+    async def run(self, work: Work) -> Done:
+        """Run the step once. If cancelled, stop it. Raise any exception if the process that ran it died."""
+
+
+class LocalExecutor:
+    """Runs steps in this process's own children."""
+
+    def __init__(self, pool: ProcessPool) -> None:
+        self._pool = pool
+
+    async def run(self, work: Work) -> Done:
+        done: Done = await self._pool.run(work.step, work.log, work.started)
+        return done

@@ -1,0 +1,1 @@
+"""The main loops of child processes, each a `Host` to the users' code that it runs."""

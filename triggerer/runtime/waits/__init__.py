@@ -1,0 +1,1 @@
+"""How a trigger is driven to its event, the same in every mode."""

@@ -1,0 +1,105 @@
+"""Drives a trigger that has a `run` of its own, until its first event."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from triggerer.authoring.errors import UsageError
+from triggerer.authoring.host import host
+from triggerer.authoring.trigger import current_wait
+from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, gap, retry_after
+from triggerer.runtime.waits.wait import Wait, as_event
+
+
+def events_of(trigger: Any) -> AsyncIterator[Any]:
+    events = trigger.run()
+    if not hasattr(events, "__anext__"):
+        return _refuse(trigger, events)
+    return events  # type: ignore[no-any-return]
+
+
+async def _refuse(trigger: Any, result: Any) -> AsyncIterator[Any]:
+    if inspect.isawaitable(result):
+        result = await result  # Its own exception, if it has one, says more.
+    what = "ended without an event" if result is None else "returned its event instead of yielding it"
+    raise UsageError(f"{type(trigger).__name__}.run {what}; it must be an `async def` with `yield TriggerEvent(...)`")
+    yield
+
+
+async def close_events(events: Any) -> None:
+    with suppress(Exception):
+        await events.aclose()
+
+
+class StreamingWait(Wait):
+    __slots__ = ()
+
+    def begin(self, moved: bool) -> None:
+        terms, now = self.terms, host().now()
+        if self.waits.once:
+            self.set_timer(self.trigger.listen_seconds, self._listened)
+        elif terms.deadline is not None:
+            # A wait that starts late still gets to find what came in time.
+            least = self.trigger.listen_seconds if terms.limit_name == SENSOR_TIMEOUT else 0
+            self.set_timer(max(terms.deadline - now, least), self._listened)
+        self.task = self.waits.sink.spawn(self._run(), self.token)
+
+    def _listened(self) -> None:
+        now, deadline = host().now(), self.terms.deadline
+        if self.waits.once and (deadline is None or now < deadline):
+            self.stop(self.pause_outcome(min(now + gap(self.terms, now), deadline or float("inf"))))
+        else:
+            self.stop(self.timeout_outcome())
+
+    async def _run(self) -> None:
+        current_wait.set(self)
+        events = None
+        try:
+            while True:
+                try:
+                    events = events_of(self.trigger)
+                    event = as_event(await anext(events), self.trigger)
+                    outcome = self.event_outcome(event)
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
+                    if pause := self._pause_after(error):
+                        await close_events(events)
+                        await asyncio.sleep(pause)
+                        continue
+                else:
+                    if self.live and event.ack is None:
+                        self.conclude(outcome)
+                    elif self.live:
+                        self._outlive()
+                        await self.deliver(outcome, event)
+                return
+        finally:
+            if self.has_cleanup():
+                self._outlive()
+            await close_events(events)
+            await self.clean_up()
+
+    def _outlive(self) -> None:
+        self.task = None
+        if task := asyncio.current_task():
+            self.waits.keep(task)
+
+    def _pause_after(self, error: BaseException) -> float:
+        """Seconds until `run` starts again, or 0 if the wait is over."""
+        if not self.live:
+            return 0
+        if isinstance(error, StopAsyncIteration):
+            error = UsageError(
+                f"{type(self.trigger).__name__}.run ended without an event; it must yield a TriggerEvent"
+            )
+        if outcome := self.error_outcome(error):
+            self.conclude(outcome)
+            return 0
+        return max(gap(self.terms, host().now()), retry_after(error) or 0)
+
+    def note(self, reason: str, fault: bool = False) -> None:
+        super().note(reason, fault)
+        self.save_state()

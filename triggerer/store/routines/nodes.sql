@@ -1,0 +1,246 @@
+-- What a node calls: its lease, the exchange of outcomes for work, and the sweep.
+
+-- Takes the state lock, and refuses a node that has lost its lease or has rejoined since it sent this.
+create or replace function enter(node_id text, node_session bigint) returns node language plpgsql as $$
+declare me node;
+begin
+    perform lock_state();
+    select * into me from node where id = node_id and session = node_session;
+    if not found then raise exception 'node % has lost its lease', node_id using errcode = 'TR001'; end if;
+    return me;
+end $$;
+
+-- `triggerer run` looks after its own run, and services after all others.
+create or replace function in_scope(me node, queue text) returns boolean language sql immutable
+return case when me.run is null then queue not like 'run:%' else queue = me.queues[1] end;
+
+-- Starts a new session. Claims that the node never heard of go back, and those that it still has are returned.
+create or replace function rejoin(about jsonb, known bigint[], out new_session bigint, out kept bigint[])
+language plpgsql as $$
+declare me node := jsonb_populate_record(null::node, about);
+begin
+    perform lock_state();
+    new_session := nextval('claim_token');
+    insert into node (id, session, host, pid, version, roles, queues, run, slots, capacity, key_ids, lease, loading)
+    values (me.id, new_session, me.host, me.pid, me.version, me.roles, me.queues, me.run, me.slots, me.capacity,
+            me.key_ids, me.lease, me.loading)
+    on conflict (id) do update set session = new_session, lapsed = false, heartbeat_at = now(), steady_since = now();
+    delete from notice where node = me.id;
+    perform settle('returned', array_agg(outcome(id, 'returned'))), hint('tasks') from task
+    where holds and state = 'running' and node = me.id and token not in (select unnest(known)) having count(*) > 0;
+    perform release_waits(array(select id from trigger where node = me.id and token = any(array(
+        select token from trigger where node = me.id except select unnest(known)))));
+    update callback set node = null, token = null where node = me.id and token <> all(known);
+    kept := array(
+        select token from task where holds and state = 'running' and node = me.id
+        union all select token from trigger where node = me.id
+        union all select token from callback where node = me.id);
+end $$;
+
+-- Renews a lease. It takes no state lock, so a busy store cannot make a node look dead.
+create or replace function heartbeat(
+    node_id text, node_session bigint, tasks int, triggers int, is_loading boolean, is_draining boolean,
+    out clock float8, out valid boolean, out has_notices boolean, out surplus int, out active_key text, out schedulers text[]
+) language plpgsql as $$
+declare me node;
+begin
+    set local synchronous_commit = off;  -- The next one replaces it, and a slow disk must not delay it.
+    update node set heartbeat_at = now(), running_tasks = tasks, running_triggers = triggers, loading = is_loading,
+        draining = is_draining, steady_since = case when heartbeat_at < now() - lease / 2 then now() else steady_since end
+    where id = node_id returning * into me;
+    if exists (select from node where heartbeat_at < now() - lease / 2 and not lapsed) then
+        -- A frozen node that does not read its reply would keep the state lock for ever.
+        perform pg_terminate_backend(pid) from pg_locks l join pg_stat_activity a using (pid)
+        where l.locktype = 'advisory' and l.classid = 8793 and l.objid = 1 and l.granted and a.datname = current_database()
+            and a.wait_event_type = 'Client' and a.query_start < now() - me.lease / 2;
+    end if;
+    clock := epoch(clock_timestamp());
+    valid := coalesce(me.session = node_session, false);
+    has_notices := exists (select from notice where node = node_id);
+    surplus := case when valid and triggers > 0 then surplus_of(me) else 0 end;
+    active_key := (select id from secret_key where active);
+    schedulers := array(select id from node where 'scheduler' = any(roles) and not lapsed);
+end $$;
+
+create or replace function take_notices(node_id text, node_session bigint) returns setof notice language plpgsql as $$
+begin
+    perform enter(node_id, node_session);
+    return query delete from notice where node = node_id returning *;
+end $$;
+
+-- Takes a node's work from it, and forgets it.
+create or replace function retire_node(node_id text) returns void language plpgsql as $$
+begin
+    perform lock_state();
+    perform release_waits(array(select id from trigger where node = node_id));
+    perform settle('lost', array_agg(outcome(id, 'lost', format('the worker %s was lost while it ran the task', node_id))))
+    from task where holds and state = 'running' and node = node_id having count(*) > 0;
+    update callback set node = null, token = null where node = node_id;
+    delete from notice where node = node_id;
+    delete from node where id = node_id;
+    perform hint('tasks'), hint('callbacks');
+end $$;
+
+-- Gives up all of a stopping node's waits, and takes it out of the sharing of load.
+create or replace function hand_over(node_id text, node_session bigint) returns void language plpgsql as $$
+begin
+    perform enter(node_id, node_session);
+    update node set draining = true, running_triggers = 0 where id = node_id;
+    perform release_waits(array(select id from trigger where node = node_id));
+end $$;
+
+-- All that a process needs to run a task's next step, in the order of `Job`.
+create or replace view job as
+select t.id, coalesce(t.token, 0) as token,  -- A callback may be about a task that has no claim.
+    r.dag_id, coalesce(r.private_file, d.file) as file, r.run_id, t.name, t.try_number,
+    epoch(r.logical_date) as logical_date, epoch(r.interval_start) as interval_start,
+    case when octet_length(r.conf) < 2000 then r.conf end as conf,
+    r.events is not null as has_events, epoch(coalesce(t.first_started, now())) as first_started,
+    epoch(t.first_started) + g.timeout as deadline, epoch(t.try_started) + g.execution_timeout as try_deadline,
+    case when t.woken then (t.trail[cardinality(t.trail) - 1] / 16) / 1000::float8 else 0 end as woken_at,
+    t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step
+from task t
+join run r on r.id = run_of(t.id)
+join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
+left join dag d on d.dag_id = r.dag_id;
+
+create or replace function claim(me node, want int) returns bigint[] language plpgsql as $$
+declare ids bigint[];
+begin
+    with lane as materialized (
+        select name, slots - coalesce((select sum(pool_slots) from task where holds and pool = p.name), 0) as free
+        from pool p
+        union all select '', 1::bigint << 62
+    ), fitting as (
+        select c.*, lane.free >= sum(c.pool_slots) over (
+            partition by lane.name order by c.priority desc, c.woken desc, c.turn, c.since, c.id) as fits
+        from lane, unnest(me.queues) q, lateral (
+            select id, priority, woken, coalesce(turn, id) as turn, since, pool_slots from task
+            where state = 'queued' and (case when holds then '' else pool end) = lane.name and queue = q
+                -- A node that could not find the code lets the others try first.
+                and (missing_since is null or node <> me.id or since < now() - interval '0.5 seconds')
+            order by priority desc, woken desc, coalesce(turn, id), since limit want) c
+        where lane.free > 0
+    ), claimed as (
+        update task set state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
+            turn = null,
+            token = nextval('claim_token'), try_number = try_number + (try_started is null)::int,
+            try_started = coalesce(try_started, now()), first_started = coalesce(first_started, now())
+        where id = any(array(select id from fitting where fits order by priority desc, woken desc, turn, since limit want))
+        returning id
+    )
+    select array_agg(id) into ids from claimed;
+    return ids;
+end $$;
+
+-- A node's one write: stores what its triggers and tasks came to, then claims up to `want` tasks. One commit
+-- therefore takes an event to a worker.
+create or replace function exchange(
+    node_id text, node_session bigint, from_waits outcome[], from_tasks outcome[], deferrals deferral[], want int
+) returns setof job language plpgsql as $$
+declare me node := enter(node_id, node_session); batch record; ids bigint[];
+begin
+    if from_tasks <> '{}' then
+        for batch in
+            select o.kind, array_agg(o) as outcomes from unnest(from_tasks) o
+            join task t on t.id = o.id and t.token = o.token and t.state = 'running' group by o.kind
+        loop
+            if batch.kind in ('failed', 'skipped', 'error') then
+                perform queue_callbacks(array_agg(id), 'kill', kill) from unnest(batch.outcomes) where kill is not null group by kill;
+            end if;
+            perform settle(batch.kind, batch.outcomes);
+        end loop;
+    end if;
+    if cardinality(deferrals) > 0 then perform defer_tasks(deferrals); end if;
+    if from_waits <> '{}' then
+        -- A change of state goes first, while its wait is still held.
+        for batch in select o.kind, array_agg(o) as outcomes from unnest(from_waits) o group by 1 order by o.kind <> 'progress'
+        loop
+            perform settle_waits(batch.kind, batch.outcomes);
+        end loop;
+    end if;
+    if want > 0 then ids := claim(me, want); end if;
+    if cardinality(from_waits) + cardinality(from_tasks) + cardinality(deferrals) > 0 then
+        perform hint('tasks') where exists (select from node where id <> node_id and 'worker' = any(roles))
+            and (select true from task where state = 'queued' order by (case when holds then '' else pool end) limit 1);
+    end if;
+    if ids is not null then return query select * from job where id = any(ids); end if;
+end $$;
+
+-- Fails queued tasks that their pool can never take.
+create or replace function sweep_misfits(me node) returns void language plpgsql as $$
+declare misfits outcome[];
+begin
+    with recursive lane(name) as (
+        select '' collate "C"
+        union all
+        select (select case when holds then '' else pool end from task
+                where state = 'queued' and (case when holds then '' else pool end) > lane.name order by 1 limit 1)
+        from lane where name is not null
+    )
+    select array_agg(outcome(id, 'failed', error)) into misfits from (
+        select t.id, format('there is no pool %L; make it with `triggerer pools set %s SLOTS`', t.pool, t.pool) as error
+        from lane l join task t on t.state = 'queued' and (case when holds then '' else pool end) = l.name
+        where l.name <> '' and not exists (select from pool where name = l.name) and in_scope(me, t.queue)
+        union all
+        select t.id, format('the task needs %s slots, and the pool %L has %s; lower pool_slots, or use `triggerer pools set`',
+            t.pool_slots, p.name, p.slots)
+        from pool p join task t on t.state = 'queued' and t.pool_slots > 1 and t.pool = p.name and t.pool_slots > p.slots
+        where not t.holds and in_scope(me, t.queue)
+        limit 2000) found_ones;
+    if misfits is not null then perform finish(misfits), hint('tasks'); end if;
+end $$;
+
+-- Does all that time alone brings about. Returns the seconds until it next has something to do.
+create or replace function sweep(node_id text, node_session bigint, out pause float8, out queued boolean)
+language plpgsql as $$
+declare
+    me node := enter(node_id, node_session);
+    -- Only a node that has itself been reaching the store may judge others late: an outage silences all alike.
+    steady interval := case when me.heartbeat_at > now() - me.lease / 2 then now() - me.steady_since else '0' end;
+    silent node;
+begin
+    for silent in select * from node where least(now() - heartbeat_at, steady) > lease loop
+        if least(now() - silent.heartbeat_at, steady) > silent.lease * 3 then
+            perform retire_node(silent.id);
+        elsif not silent.lapsed then
+            -- Waits move first, since a trigger may run twice. Tasks get longer: losing one costs a retry.
+            update node set lapsed = true, running_triggers = 0, session = nextval('claim_token') where id = silent.id;
+            perform release_waits(array(select id from trigger where node = silent.id));
+        end if;
+    end loop;
+    update task set state = 'queued', since = now(), trail = stamp(trail, 'queued'), due_at = null,
+        turn = (select last_task(max(id)) from run)
+    where id = any(array(select id from task where due_at <= now() and in_scope(me, queue) order by due_at limit 2000));
+    queued := found;
+    if queued then perform hint('tasks'); end if;
+    if steady > me.lease then perform sweep_overdue(me); end if;
+    perform sweep_misfits(me);
+    pause := epoch(least(
+        (select due_at from task where due_at is not null and in_scope(me, queue) order by due_at limit 1),
+        (select min(heartbeat_at + lease) from node where heartbeat_at + lease > now())
+    )) - epoch(clock_timestamp());
+end $$;
+
+-- Records how callbacks went, and claims up to `want` more, each with the job of its task.
+create or replace function exchange_callbacks(node_id text, node_session bigint, outcomes outcome[], want int)
+returns table (id bigint, token bigint, kind text, try_number int, task_state text, detail text, spec bytea, about job)
+language plpgsql as $$
+#variable_conflict use_column
+declare me node := enter(node_id, node_session);
+begin
+    update callback c set node = null, token = null, due_at = now() + interval '2 seconds',
+        crashes = c.crashes + (o.kind = 'crashed')::int
+    from unnest(outcomes) o where c.id = o.id and c.token = o.token and (
+        o.kind = 'crashed' and c.crashes < 3
+        or o.kind = 'missing' and c.created_at + make_interval(secs => o.value::float8) > now());
+    delete from callback c using unnest(outcomes) o where c.id = o.id and c.token = o.token;
+    return query with claimed as (
+        update callback set node = node_id, token = nextval('claim_token') where id = any(array(
+            select id from callback where node is null and queue = any(me.queues) and due_at <= now()
+            order by due_at, id limit want))
+        returning *
+    )
+    select c.id, c.token, c.kind, c.try_number, c.task_state::text, c.detail, c.spec, j
+    from claimed c join job j on j.id = c.task order by c.id;
+end $$;

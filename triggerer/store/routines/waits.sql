@@ -1,0 +1,165 @@
+-- Trigger rows: made by a deferral, claimed by a triggerer, and deleted by the first outcome.
+
+create or replace function defer_tasks(deferrals deferral[]) returns void language plpgsql as $$
+begin
+    with deferred as (
+        update task t set state = 'deferred', since = now(), trail = stamp(trail, 'deferred'), woken = false,
+            holds = keeps_slot(t.pool), method = d.method, kwargs = d.kwargs, event = null, error = null,
+            missing_since = null, memory = coalesce(d.memory, t.memory)
+        from unnest(deferrals) d where t.id = d.id and t.token = d.token and t.state = 'running'
+        returning d.*, t.queue, t.pool
+    )
+    insert into trigger (id, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, start_at, deadline,
+        sweep_at, finishes, signal)
+    select id, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, greatest(to_timestamp(start_at), now()),
+        to_timestamp(deadline), to_timestamp(deadline + grace), finishes, sha256(convert_to(signal, 'UTF8'))
+    from deferred;
+    if found then perform hint('waits'); end if;
+end $$;
+
+-- Deletes trigger rows that did not fire: their `on_kill` is stored, and their owners are told.
+create or replace function kill_waits(ids bigint[], reason text) returns void language plpgsql as $$
+begin
+    with gone as (delete from trigger where id = any(ids) returning *),
+    told as (insert into notice select node, 'revoke', token from gone where node is not null)
+    insert into callback (task, kind, try_number, task_state, detail, spec, queue)
+    select w.id, 'kill', t.try_number, t.state, reason, w.spec, w.queue from gone w join task t using (id)
+    where w.has_on_kill;
+    if found then perform hint('callbacks'); end if;
+    perform hint('notices');
+end $$;
+
+create or replace function release_waits(ids bigint[]) returns void language plpgsql as $$
+begin
+    update trigger set node = null, token = null, unowned_at = now() where id = any(ids);
+    if found then perform hint('waits'); end if;
+end $$;
+
+-- Carries out a triggerer's outcomes of one kind. Besides those that `settle` takes:
+--   progress  the wait's state changed
+--   returned  the node gives the wait up
+--   restart   a watcher failed, and pauses
+create or replace function settle_waits(what text, outcomes outcome[]) returns void language plpgsql as $$
+declare held outcome[]; hopeless outcome[];
+begin
+    if what in ('event', 'success') then
+        with gone as (delete from trigger w using unnest(outcomes) o where w.id = o.id and w.token = o.token returning o)
+        select array_agg(o) into held from gone;
+        if held is not null then perform settle(what, held); end if;
+        return;
+    end if;
+    select array_agg(o) into held from unnest(outcomes) o join trigger w on w.id = o.id and w.token = o.token;
+    case
+    when held is null then null;
+    when what = 'progress' then
+        update task t set memory = o.memory from unnest(held) o where t.id = o.id;
+        update watcher w set memory = o.memory from unnest(held) o where w.id = -o.id;
+    when what = 'returned' then
+        perform release_waits(array(select id from unnest(held)));
+    when what = 'restart' then
+        with failed as (
+            update watcher w set error = o.error, failed_at = now(),
+                failures = case when w.failed_at > now() - interval '10 minutes' then w.failures + 1 else 1 end
+            from unnest(held) o where w.id = -o.id returning o.id, w.failures
+        )
+        update trigger w set node = null, token = null, unowned_at = now(),
+            start_at = now() + make_interval(secs => retry_pause(1, 2, 60, f.failures))
+        from failed f where w.id = f.id;
+    when what = 'missing' then
+        with refused as (
+            update trigger w set node = null, token = null, refused_by = w.node, start_at = now() + interval '1 second',
+                missing_since = missing_from(w.missing_since, w.refused_at, o.value::float8), refused_at = now(),
+                unowned_at = now()
+            from unnest(held) o where w.id = o.id
+            returning o.id, o.error, w.missing_since + make_interval(secs => o.value::float8) < now() as given_up
+        ), shown as (
+            update task t set error = r.error from refused r where t.id = r.id and t.error is distinct from r.error
+        )
+        select array_agg(outcome(id, 'failed', error)) into hopeless from refused where given_up;
+        delete from trigger where id = any(array(select id from unnest(hopeless)));
+        perform finish(hopeless);
+    else
+        delete from trigger where id = any(array(select id from unnest(held) where kill is null));
+        perform kill_waits(array_agg(id), kill) from unnest(held) where kill is not null group by kill;
+        perform settle(what, held);
+    end case;
+end $$;
+
+-- A node, and the other triggerers that could take its waits.
+create or replace function sharing_with(me node) returns setof node language sql stable as $$
+    select * from node
+    where id = me.id or 'triggerer' = any(roles) and queues = me.queues and not draining and not lapsed
+        and running_triggers < capacity and heartbeat_at > now() - lease / 2
+$$;
+
+-- The waits that each of them would hold if they shared all evenly, with `more` still to come.
+create or replace function fair_share(me node, more bigint) returns int language plpgsql stable as $$
+begin
+    return (select ceil((sum(running_triggers) + more)::float8 / count(*)) from sharing_with(me));
+end $$;
+
+-- How many waits a node should give up. Within a tenth of its share it gives up none, so that load settles.
+create or replace function surplus_of(me node) returns int language plpgsql stable as $$
+declare share int := fair_share(me, 0);
+begin
+    if me.running_triggers <= share * 1.1 + 1 then return 0; end if;
+    return least(me.running_triggers - share, (
+        select sum(greatest(least(capacity, share) - running_triggers, 0)) from sharing_with(me)));
+end $$;
+
+-- A claimed trigger, as its node needs it. A first claim finds the task's state inside `spec`.
+create or replace view adopted as
+select w.id, w.token, w.classpath, w.spec, w.claims > 1 as moved,
+    case when w.id < 0 then (select memory from watcher where id = -w.id)
+         when w.claims > 1 then (select memory from task where id = w.id) end as memory,
+    case when w.claims > 1 then (select report from check_log where task = w.id) end as report
+from trigger w;
+
+-- Claims waits up to the node's share, and past it those that nobody has taken for a second.
+create or replace function adopt(node_id text, node_session bigint, holding int, most int)
+returns setof adopted language plpgsql as $$
+declare me node := enter(node_id, node_session); peers int; waiting int; ids bigint[];
+begin
+    if not exists (select from trigger where node is null and queue = any(me.queues) and start_at <= now()) then
+        return;
+    end if;
+    update node set running_triggers = holding where id = node_id returning * into me;
+    select count(*) into peers from node where 'triggerer' = any(roles) and not draining;
+    select count(*) into waiting from (
+        select from trigger where node is null and queue = any(me.queues) and start_at <= now() limit most * peers) some_rows;
+    select array_agg(id) into ids from (
+        select w.id, w.stale, row_number() over (order by w.start_at) as place
+        from unnest(me.queues) q, lateral (
+            select id, start_at, greatest(start_at, unowned_at) < now() - interval '1 second' as stale from trigger
+            where node is null and queue = q and start_at <= now()
+                and (refused_by is distinct from node_id or start_at < now() - interval '2 seconds')
+            order by start_at limit most) w) ranked
+    where place <= most and (stale or place <= (select fair_share(me, waiting) - holding));
+    update trigger set node = node_id, token = nextval('claim_token'), claims = claims + 1 where id = any(ids);
+    update node set running_triggers = holding + coalesce(cardinality(ids), 0) where id = node_id;
+    if waiting > cardinality(ids) then perform hint('waits'); end if;
+    return query select * from adopted where id = any(ids);
+end $$;
+
+-- Ends waits whose deadline is past and whose last check nobody made.
+create or replace function sweep_overdue(me node) returns void language plpgsql as $$
+declare batch record;
+begin
+    for batch in
+        select w.overdue, array_agg(w.id) as ids, array_agg(outcome(w.id, w.overdue, format('%s passed while %s', w.limit_name,
+            coalesce('no node could run the trigger: ' || t.error, case when w.node is null
+                then 'no triggerer ran the wait; start one with `triggerer serve`, or add capacity'
+                else format('node %s gave no answer', w.node) end)))) as outcomes
+        from (
+            select * from trigger
+            where deadline < now() - interval '3 seconds' and in_scope(me, queue)
+                and case when node is not null then sweep_at < now()
+                    else unowned_at < now() - interval '3 seconds' or refused_at = unowned_at end
+            order by deadline limit 2000) w
+        join task t using (id) group by w.overdue
+    loop
+        perform kill_waits(batch.ids, 'timeout');
+        perform settle(batch.overdue, batch.outcomes);
+        perform hint('tasks');
+    end loop;
+end $$;
