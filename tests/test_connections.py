@@ -94,7 +94,11 @@ def test_airflows_default_deferrable_is_honoured_under_ours(monkeypatch):
     assert not settings.load().default_deferrable
 
 
-@given(st.text(st.characters(codec="utf-8", categories=["L", "N", "S"], include_characters='"\\/@ '), min_size=4))
+@given(
+    st.text(st.characters(codec="utf-8", categories=["L", "N", "S"], include_characters='"\\/@ '), min_size=1).filter(
+        str.strip
+    )
+)
 def test_a_password_is_masked_in_every_spelling(password):
     text = json.dumps({"login": "me", "password": password})
     basic = base64.b64encode(f"me:{password}".encode()).decode()
@@ -113,6 +117,11 @@ def test_a_password_is_masked_in_every_spelling(password):
 )
 def test_secrets_among_the_extras_are_masked(extra):
     assert masked("shop: hunter22", AIRFLOW_CONN_A=json.dumps({"extra": extra})) == "shop: ***"
+
+
+def test_a_short_password_is_masked_as_a_word_and_a_switch_is_no_secret():
+    connection = "ftp://me:pw@host?passive=1&use_token=no"
+    assert masked("password=pw, 'pw'; upward 1 no", AIRFLOW_CONN_A=connection) == "password=***, '***'; upward 1 no"
 
 
 def test_a_connection_that_another_hides_is_masked_too():

@@ -18,7 +18,8 @@ _SECRET_NAME = re.compile(
     re.I,
 )
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^\s/]{1,500}(@)")
-_SHORTEST = 4  # Masking every "a" would hide the text, and give the secret away.
+_SHORT = 3  # A secret this short is masked only as a whole word: masking every "a" would hide the text.
+_SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "0", "1")
 
 
 def _secrets_in(value: Any, secret: bool) -> Iterator[str]:
@@ -29,9 +30,9 @@ def _secrets_in(value: Any, secret: bool) -> Iterator[str]:
         for item in value:
             yield from _secrets_in(item, secret)
     elif isinstance(value, str):
-        if secret and value.lower() not in ("true", "false"):
+        if secret and value.lower() not in _SWITCHES:
             yield value
-            yield from value.splitlines()
+            yield from (line for line in value.splitlines() if len(line.strip()) > _SHORT)
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
         if value.lstrip().startswith("{"):  # A key file, as JSON inside JSON.
             with suppress(ValueError, RecursionError):
@@ -41,8 +42,9 @@ def _secrets_in(value: Any, secret: bool) -> Iterator[str]:
 def _secrets() -> Iterator[str]:
     for connection in all_connections():
         with suppress(RecursionError):
-            yield from _secrets_in({"password": connection.password, "extra": connection.extra}, False)
+            yield from _secrets_in(connection.extra, False)
         if connection.password:
+            yield from (connection.password, *_secrets_in(connection.password, True))
             pair = f"{connection.login or ''}:{connection.password}"
             yield base64.b64encode(pair.encode(errors="replace")).decode()
     for variable, text in os.environ.items():
@@ -62,9 +64,13 @@ def _pattern() -> re.Pattern[str]:
             json.dumps(secret)[1:-1],
             repr(secret)[1:-1],
         )
-        if len(secret) >= _SHORTEST
+        if secret.strip()
     }
-    return re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or "(?!)")
+    patterns = [
+        re.escape(text) if len(text) > _SHORT else rf"(?<!\w){re.escape(text)}(?!\w)"
+        for text in sorted(spellings, key=len, reverse=True)
+    ]
+    return re.compile("|".join(patterns) or "(?!)")
 
 
 def mask(text: str) -> str:
