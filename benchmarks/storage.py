@@ -31,7 +31,7 @@ select sum(pg_total_relation_size(oid))::bigint from pg_class
 where relkind = 'r' and relnamespace = 'triggerer'::regnamespace
 """
 CONNECTIONS = """
-select count(*) from pg_stat_activity where datname = current_database() and application_name = 'triggerer'
+select count(*) from pg_stat_activity where datname = current_database() and application_name like 'triggerer-%'
 """
 
 

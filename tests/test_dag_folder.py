@@ -1,5 +1,6 @@
 """The DAG folder: what is read, what is reported, and what happens when it changes."""
 
+import asyncio
 import json
 import os
 
@@ -118,6 +119,40 @@ async def test_changes_are_picked_up_with_no_restart(service):
     assert (await service.client.result("ticks", history[0][0])).state == "success"
 
 
+async def test_what_an_import_reads_is_watched_and_what_code_writes_is_not(service):
+    (service.dags / "teams").mkdir()
+    (service.dags / "config.json").write_text('"old"')
+    (service.dags / "imports.txt").write_text("")
+    service.write("""
+        import importlib.metadata, json, pathlib
+        here = pathlib.Path(__file__).parent
+        list(importlib.metadata.entry_points())
+        (here / "imports.txt").write_text((here / "imports.txt").read_text() + "x")
+        VALUE = json.loads((here / "config.json").read_text())
+        def report():
+            (here / f"out-{time.time()}.json").write_text(json.dumps(VALUE))
+            return VALUE
+        for name in ["reads", *(path.stem for path in (here / "teams").glob("*.csv"))]:
+            with DAG(name):
+                PythonOperator(task_id="t", python_callable=report)
+    """)
+    await service.serve("--roles", "scheduler")
+    await service.serve("--roles", "worker")
+    await returns(service, "reads", "old")
+    (service.dags / "config.json").write_text('"new"')
+    await returns(service, "reads", "new")
+    (service.dags / "teams" / "sales.csv").touch()
+    await returns(service, "sales", "new")
+
+    async def stays_imported():
+        before = (service.dags / "imports.txt").read_text()
+        await returns(service, "reads", "new")
+        await asyncio.sleep(2.5)  # Two looks at the folder.
+        return (service.dags / "imports.txt").read_text() == before
+
+    await until(stays_imported, timeout=30)
+
+
 async def test_a_run_keeps_its_graph_and_takes_the_current_functions(service):
     source = """
         with DAG("d"):
@@ -143,9 +178,9 @@ async def test_a_run_keeps_its_graph_and_takes_the_current_functions(service):
 
 def test_which_files_are_imported_and_which_are_watched(tmp_path):
     imported = ["a.py", "my\xa0dag.py", "package/flows.py", "team/deep/b.py", "team/top.py"]
-    watched = [".triggererignore", "package/__init__.py", "package/maths.py", "query.sql", "team/old/x.py", "top.py"]
+    watched = [".triggererignore", "package/__init__.py", "package/maths.py", "team/old/x.py", "top.py"]
     watched += ["team/test_b.py", "team/deep/draft.py"]
-    others = [".git/hook.py", "env/pyvenv.cfg", "env/lib.py", "notes.txt", "out/state.yaml", "out/2026-01-01/made.py"]
+    others = [".git/hook.py", "env/pyvenv.cfg", "env/lib.py", "notes.txt", "query.sql", "out/2026-01-01/made.py"]
     for name in imported + watched + others:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("" if "maths" in name else "DAG")

@@ -81,6 +81,22 @@ async def test_a_node_that_stops_hands_over_and_leaves_no_process(service):
     await finish_waits(service, runs)
 
 
+async def test_a_killed_nodes_waits_move_before_its_lease_ends_and_a_frozen_ones_do_not(service):
+    service.write(WAITS)
+    await service.serve(*WORKER)
+    killed, frozen = await asyncio.gather(*(service.serve(*TRIGGERER, "--lease", 20) for _ in range(2)))
+    runs = await start_waits(service, 20)
+    await until(lambda: len(service.marks("run")) >= 20)
+    frozen.signal(signal.SIGSTOP)
+    await asyncio.sleep(1.1)  # So that its last heartbeat is the older.
+    killed.kill()
+    lapsed = await until(lambda: service.sql("select id from node where lapsed"))
+    assert [row["id"] for row in lapsed] == [killed.id]
+    frozen.signal(signal.SIGCONT)
+    await holds(service, frozen, 20)
+    await finish_waits(service, runs)
+
+
 async def test_a_frozen_node_that_thaws_changes_nothing(service):
     service.write(
         WAITS

@@ -80,7 +80,7 @@ async def run(
             graph = dag.digest, dag.callbacks, msgspec.json.encode(dag.tasks).decode()
             await database.insist("make_private_run", dag.dag_id, run_id, conf_text, *dates, *graph, name)
             key = await _take_over(database, dag, run_id, conf_text if conf else None, dates[0])
-            node = Node(database, keyring, zygote, settings, ["worker", "triggerer"], folder, key)
+            node = Node(database, keyring, zygote, settings, ["worker", "triggerer"], key)
             stop = anyio.Event()
             async with anyio.create_task_group() as group:
                 group.start_soon(obey_signals, node, stop)

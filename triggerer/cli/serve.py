@@ -50,7 +50,7 @@ async def serve(settings: Settings, dags: Path | None, roles: str) -> None:
         open_zygote(folder, eager=chosen != ["web"]) as zygote,
         open_database(settings, _DATABASE_PATIENCE) as database,
     ):
-        node = Node(database, await open_keyring(database, settings), zygote, settings, chosen, folder)
+        node = Node(database, await open_keyring(database, settings), zygote, settings, chosen)
         stop = anyio.Event()
         async with anyio.create_task_group() as group:
             group.start_soon(obey_signals, node, stop)

@@ -11,11 +11,14 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from triggerer.runtime.inputs import stamp
+from triggerer.runtime.messages import Opened, Stamp
+
 IGNORE_FILE = ".triggererignore"
-WATCHED_ENDINGS = (".py", ".yaml", ".yml", ".toml", ".sql")
+REREAD_SECONDS = 300.0  # For code that depends on something other than the folder, such as the date.
 _SKIPPED_FOLDERS = ("__pycache__", "site-packages", "node_modules")
 
-Listing = dict[str, tuple[int, int, int]]
+Listing = dict[str, Stamp]
 
 
 def ignore_rule(folder: Path) -> Callable[[str], bool]:
@@ -34,10 +37,7 @@ def ignore_rule(folder: Path) -> Callable[[str], bool]:
 
 
 def list_folder(folder: Path) -> Listing:
-    """Each watched file's path within the folder, with what changes when the file does.
-
-    Ignored Python files are watched too, where a DAG file could import them.
-    """
+    """The Python files by their paths within the folder: ignored ones too, where a DAG file could import them."""
     ignored = ignore_rule(folder)
     listing: Listing = {}
     seen: set[tuple[int, int]] = set()
@@ -57,14 +57,9 @@ def list_folder(folder: Path) -> Listing:
                 with suppress(OSError):
                     if entry.is_dir() and (entry.name.isidentifier() or not ignored(path)):
                         pending.append(f"{path}/")
-                    elif entry.is_file() and _is_watched(path, ignored):
-                        status = entry.stat()
-                        listing[path] = (status.st_ctime_ns, status.st_size, status.st_ino)
+                    elif entry.is_file() and (path.endswith(".py") or path == IGNORE_FILE):
+                        listing[path] = stamp(entry.path)
     return listing
-
-
-def _is_watched(path: str, ignored: Callable[[str], bool]) -> bool:
-    return path == IGNORE_FILE or path.endswith(".py") or (path.endswith(WATCHED_ENDINGS) and not ignored(path))
 
 
 def dag_files(folder: Path, listing: Listing) -> list[str]:
@@ -81,13 +76,42 @@ def dag_files(folder: Path, listing: Listing) -> list[str]:
     return files
 
 
-async def watch(folder: Path, listing: Listing, changed: Callable[[Listing], None]) -> None:
-    pause = 1.0
-    while True:
-        await asyncio.sleep(pause)
-        began = time.monotonic()
-        latest = await anyio.to_thread.run_sync(list_folder, folder)
-        pause = min(max(1.0, 50 * (time.monotonic() - began)), 5.0)
+class DagFolder:
+    """The folder as it was last seen: its Python files, and whatever else their imports have read in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.listing: Listing = {}
+        self._inputs: set[str] = set()
+        self._outputs: set[str] = set()
+
+    def opened(self, news: Opened) -> None:
+        if news.stamp is None:  # An import that changes its own input would otherwise be repeated for ever.
+            self._outputs.add(news.path)
+            self._inputs.discard(news.path)
+            self.listing.pop(news.path, None)
+        elif news.path not in self._outputs:
+            self._inputs.add(news.path)
+            self.listing.setdefault(news.path, news.stamp)
+
+    async def has_changed(self) -> bool:
+        """Look again."""
+
+        def look(inputs: list[str]) -> tuple[Listing, Listing]:
+            return list_folder(self.path), {path: stamp(self.path / path) for path in inputs}
+
+        latest, stamps = await anyio.to_thread.run_sync(look, list(self._inputs))
+        latest |= {path: stamps.get(path, self.listing[path]) for path in self._inputs}
         # A folder that is gone is being swapped or remounted. That does not delete every DAG.
-        if latest != listing and folder.is_dir():
-            changed(listing := latest)
+        if changed := latest != self.listing and self.path.is_dir():
+            self.listing = latest
+        return changed
+
+    async def watch(self, changed: Callable[[], None]) -> None:
+        pause = 1.0
+        while True:
+            await asyncio.sleep(pause)
+            began = time.monotonic()
+            if await self.has_changed():
+                changed()
+            pause = min(max(1.0, 50 * (time.monotonic() - began)), 5.0)

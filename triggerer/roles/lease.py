@@ -58,6 +58,7 @@ class Lease:
             "capacity": settings.capacity if "triggerer" in roles else 0,
             "key_ids": keyring.ids,
             "lease": f"{settings.lease} seconds",
+            "connections": None if database.pooled else database.name,
         }
         self.holders: list[Holder] = []
         self.load: Callable[[], tuple[int, int]] = lambda: (0, 0)  # Running tasks and triggers.
@@ -66,7 +67,7 @@ class Lease:
         self.skew = 0.0  # The database's clock less ours.
         self.surplus = 0
         self.schedulers: frozenset[str] = frozenset()
-        self.notices = Bell()
+        self.notices, self.sweeps = Bell(), Bell()
         self._session: int | None = None
         self._turn = asyncio.Lock()
         self._heard_at = 0.0
@@ -138,6 +139,8 @@ class Lease:
         self.keyring.activate(beat["active_key"])
         if beat["has_notices"] or not beat["valid"]:
             self.notices.ring()
+        if beat["sweep_due"]:
+            self.sweeps.ring()
 
     async def read_notices(self) -> None:
         while True:

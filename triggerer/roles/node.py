@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import gc
+import math
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from triggerer.roles import folder as dag_folder
 from triggerer.roles import metrics
 from triggerer.roles.bell import Bell
 from triggerer.roles.callbacks import CALLBACKS_AT_ONCE, Callbacks
@@ -20,6 +19,7 @@ from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.children.switchboard import Switchboard
 from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.exchange import Exchange
+from triggerer.roles.folder import REREAD_SECONDS, list_folder
 from triggerer.roles.journal import Journal
 from triggerer.roles.lease import Lease
 from triggerer.roles.scheduler.catalog import Catalog
@@ -50,16 +50,15 @@ class Node:
         zygote: Zygote,
         settings: Settings,
         roles: list[str],
-        folder: Path,
         run: int | None = None,
     ) -> None:
-        self.settings, self.roles, self._folder, self._run = settings, roles, folder, run
+        self.settings, self.roles, self._folder, self._run = settings, roles, zygote.folder, run
         self.lease = lease = Lease(database, keyring, settings, roles, run)
         self.journal = journal = Journal(database)
         self._exchange = exchange = Exchange(lease)
         switchboard = Switchboard(database, journal, zygote, settings.check_processes)
         self._pools = [switchboard.pool]
-        self._bells = {"tasks": exchange.bell, "notices": lease.notices, "due": Bell(), "schedule": Bell()}
+        self._bells = {"tasks": exchange.bell, "notices": lease.notices, "due": lease.sweeps, "schedule": Bell()}
         self._worker = self._triggerer = self._callbacks = self._catalog = self._dispatcher = None
         if "worker" in roles:
             self._pools.append(pool := ProcessPool(zygote, settings.slots, switchboard.serve))
@@ -76,7 +75,7 @@ class Node:
             self._callbacks = Callbacks(lease, journal, pool, settings)
             self._bells["callbacks"] = self._callbacks.bell
         if "scheduler" in roles:
-            self._catalog = Catalog(lease, Inspector(zygote, settings.import_timeout), folder)
+            self._catalog = Catalog(lease, Inspector(zygote, settings.import_timeout), self._folder.path)
         lease.holders = [part for part in (exchange, self._worker, self._triggerer, self._callbacks) if part]
         lease.load = self._load
         metrics.running_tasks.set_function(lambda: self._load()[0])
@@ -114,7 +113,7 @@ class Node:
         for loop in (lease.beat, lease.read_notices, self._exchange.run, self.journal.run, self._trim_pools):
             start(loop)
         start(lease.database.listen, "triggerer", self._hear)
-        start(sweep, lease, self._bells["due"], self._exchange.bell.ring)
+        start(sweep, lease, self._exchange.bell.ring)
         if triggerer := self._triggerer:
             for loop in (triggerer.supervisor.run, triggerer.adopt, triggerer.balance, triggerer.store_events):
                 start(loop)
@@ -123,10 +122,10 @@ class Node:
         if self._dispatcher:
             start(self._dispatcher.tend)
         if self._run is None and (self._callbacks or self._catalog):
-            listing = dag_folder.list_folder(self._folder)
-            start(dag_folder.watch, self._folder, listing, self._code_changed)
+            self._folder.listing = list_folder(self._folder.path)
+            start(self._folder.watch, self._code_changed)
             if self._catalog:
-                self._catalog.update(listing)
+                self._catalog.update(self._folder.listing)
                 start(self._catalog.run)
                 start(schedule, lease, self._bells["schedule"])
                 start(prune, lease, self.settings.retention_days)
@@ -145,19 +144,19 @@ class Node:
         if self._worker:
             self._worker.announce(topic)
 
-    def _code_changed(self, listing: dag_folder.Listing) -> None:
+    def _code_changed(self) -> None:
         for pool in self._pools:
             pool.renew()
         if self._triggerer:
             self._triggerer.supervisor.tell(Reload())
         if self._catalog:
-            self._catalog.update(listing)
+            self._catalog.update(self._folder.listing)
 
     async def _trim_pools(self) -> None:
         while True:
             await asyncio.sleep(10)
             for pool in self._pools:
-                pool.trim()
+                pool.trim(REREAD_SECONDS if self._run is None else math.inf)
 
     async def _drain(self) -> None:
         self.lease.draining = True

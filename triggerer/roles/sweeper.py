@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-from triggerer.roles.bell import Bell
 from triggerer.roles.lease import Lease
 
 
-async def sweep(lease: Lease, bell: Bell, tasks_queued: Callable[[], None]) -> None:
+async def sweep(lease: Lease, tasks_queued: Callable[[], None]) -> None:
     while True:
         [(pause, queued)] = await lease.call("sweep")
         if queued:
             tasks_queued()
-        await bell.wait(lease.poll_seconds if pause is None else min(max(pause, 0) + 0.001, lease.poll_seconds))
+        await lease.sweeps.wait(lease.poll_seconds if pause is None else min(max(pause, 0) + 0.001, lease.poll_seconds))

@@ -11,6 +11,8 @@ from triggerer.authoring.context import Job
 from triggerer.authoring.outline import DagOutline
 from triggerer.runtime.waits.terms import Kind, Terms, Trouble
 
+Stamp = tuple[int, int, int]  # Changes when a file does.
+
 
 class Record(msgspec.Struct, array_like=True, gc=False):
     pass
@@ -228,6 +230,13 @@ class Loaded(Message):
     file: str | None
 
 
+class Opened(Message):
+    """An import has read a path in the DAG folder, as it was at `stamp`. With none, it has written it."""
+
+    path: str
+    stamp: Stamp | None
+
+
 class Waiting(Message):
     """The step has begun or ended a wait on the worker, during which it can be nudged or dropped."""
 
@@ -243,7 +252,7 @@ class Stopped(Message):
 Answer = Done | Called | Inspected
 Request = Step | Call | RunCallback | Inspect
 ToChild = Request | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
-ToNode = Answer | Outcomes | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Waiting | Stopped
+ToNode = Answer | Outcomes | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
 
 _LENGTH = struct.Struct("<I")
 pack = msgspec.msgpack.Encoder().encode

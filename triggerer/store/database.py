@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -61,6 +62,7 @@ class Database:
 
     def __init__(self, url: str) -> None:
         self.url = url
+        self.name = f"triggerer-{secrets.token_hex(6)}"  # Of its connections, in `pg_stat_activity`.
         self.pooled = False  # Behind a pooler, which may give each transaction another server connection.
         self.listening = False
         self._idle: list[asyncpg.Connection] = []
@@ -73,7 +75,7 @@ class Database:
             statement_cache_size=0 if self.pooled else 200,
             max_cached_statement_lifetime=0,
             max_cacheable_statement_size=0,
-            server_settings={"application_name": "triggerer"},
+            server_settings={"application_name": self.name},
         )
 
     async def prepare(self) -> None:

@@ -30,7 +30,7 @@ log = structlog.get_logger()
 class Child(asyncio.Protocol):
     """One process. Its owner sets `on_message` and `on_output`; output comes in whole lines."""
 
-    def __init__(self, output: int) -> None:
+    def __init__(self, output: int, opened: Callable[[messages.Opened], None]) -> None:
         self.pid = 0
         self.notes = tempfile.TemporaryFile()  # noqa: SIM115 - the loop's marks, then any stack that it dumps
         self.notes.truncate(CELL_BYTES)
@@ -39,7 +39,7 @@ class Child(asyncio.Protocol):
         self.on_output: Callable[[str], None] = lambda text: None
         self.inbox: asyncio.WriteTransport
         self.outbox: asyncio.WriteTransport
-        self._output = output
+        self._output, self._opened = output, opened
         self._reader = messages.Reader(messages.ToNode)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._partial = ""
@@ -48,7 +48,7 @@ class Child(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         try:
             for message in self._reader.feed(data):
-                self.on_message(message)
+                (self._opened if type(message) is messages.Opened else self.on_message)(message)
         except Exception:
             self.kill()  # The link closes, and nobody must wait for an answer on it.
             raise

@@ -87,7 +87,7 @@ class ProcessPool:
         self._idle: list[Member] = []
         self._queue: deque[tuple[float, asyncio.Future[Member]]] = deque()
         self._growing: asyncio.Task[None] | None = None
-        self._generation = 0
+        self._generation, self._renewed = 0, self._loop.time()
         self._latest: Member | None = None  # The one that took the last request, while it is busy with it.
         self._usual = 4 * _TINY  # Seconds that recent steps took.
 
@@ -200,12 +200,16 @@ class ProcessPool:
     def renew(self) -> None:
         """The code has changed: no process that may have imported the old is used again."""
         self._generation += 1
-        self.trim(0, keep=0)
+        self._renewed = self._loop.time()
+        for member in list(self._idle):
+            self._retire(member)
 
-    def trim(self, idle_for: float = IDLE_SECONDS, keep: int = 1) -> None:
-        """Let idle processes go, all but the last used."""
-        for member in self._idle[: len(self._idle) - keep]:
-            if member.since <= self._loop.time() - idle_for:
+    def trim(self, max_age: float) -> None:
+        """Let idle processes go, all but the last used. Every `max_age` seconds, users' code is imported afresh."""
+        if self._renewed + max_age < self._loop.time():
+            self.renew()
+        for member in self._idle[:-1]:
+            if member.since <= self._loop.time() - IDLE_SECONDS:
                 self._retire(member)
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import structlog
 
 from triggerer.roles.children.child import Child
+from triggerer.roles.folder import DagFolder
 from triggerer.runtime.hosts.zygote import NEWS, STARTED
 
 log = structlog.get_logger()
@@ -25,7 +26,7 @@ class Zygote:
     """Starts children. If the zygote itself dies, so do they, and the next start makes a new one."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = DagFolder(folder)
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = asyncio.Lock()
         self._started: asyncio.Future[int] | None = None
@@ -36,7 +37,7 @@ class Zygote:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "triggerer.runtime.hosts.zygote", str(theirs.fileno()), self._folder],
+                [sys.executable, "-P", "-m", "triggerer.runtime.hosts.zygote", str(theirs.fileno()), self.folder.path],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,
@@ -76,7 +77,7 @@ class Zygote:
         (inbox, their_inbox), (outbox, their_outbox) = socket.socketpair(), socket.socketpair()
         output, their_output = os.pipe()
         os.set_blocking(output, False)
-        child = Child(output)
+        child = Child(output, self.folder.opened)
         child.inbox, _ = await loop.create_unix_connection(asyncio.Protocol, sock=inbox)
         child.outbox, _ = await loop.create_unix_connection(lambda: child, sock=outbox)
         with their_inbox, their_outbox, open(their_output, "wb"):

@@ -13,12 +13,11 @@ import structlog
 
 from triggerer.authoring.outline import DagOutline
 from triggerer.roles.bell import Bell
-from triggerer.roles.folder import Listing, dag_files
+from triggerer.roles.folder import REREAD_SECONDS, Listing, dag_files
 from triggerer.roles.lease import Lease
 from triggerer.roles.scheduler.inspector import Inspector
 from triggerer.runtime.messages import Inspected, WatcherOutline
 
-REREAD_SECONDS = 300.0  # For DAGs that depend on something other than the folder.
 _PATIENCE = 10.0  # For how long unread files hold back the others, and the node's readiness.
 
 log = structlog.get_logger()

@@ -12,14 +12,12 @@ import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-import anyio.to_thread
-
 from triggerer.authoring.context import Job
 from triggerer.authoring.masking import mask
 from triggerer.roles.children.pool import IDLE_SECONDS, Crashed, ProcessPool
 from triggerer.roles.children.switchboard import Switchboard
 from triggerer.roles.children.zygote import Zygote
-from triggerer.roles.folder import Listing, list_folder
+from triggerer.roles.folder import REREAD_SECONDS
 from triggerer.roles.journal import Journal
 from triggerer.roles.worker.work import LocalExecutor, Work
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step, pack
@@ -35,18 +33,17 @@ async def open_runner(settings: Settings, folder: Path) -> AsyncIterator[Runner]
     with contextlib.closing(Zygote(folder)) as zygote:
         zygote.launch()
         async with open_database(settings) as database:
-            yield Runner(database, await open_keyring(database, settings), zygote, settings, folder)
+            yield Runner(database, await open_keyring(database, settings), zygote, settings)
 
 
 class Runner:
-    def __init__(self, database: Database, keyring: Keyring, zygote: Zygote, settings: Settings, folder: Path) -> None:
-        self._database, self._keyring, self._folder = database, keyring, folder
+    def __init__(self, database: Database, keyring: Keyring, zygote: Zygote, settings: Settings) -> None:
+        self._database, self._keyring, self._folder = database, keyring, zygote.folder
         self._journal = Journal(database)
         switchboard = Switchboard(database, self._journal, zygote, settings.check_processes)
         self._pools = [ProcessPool(zygote, _MOST_AT_ONCE, switchboard.serve), switchboard.pool]
         self._executor = LocalExecutor(self._pools[0])
         self._running: set[Work] = set()
-        self._listing: Listing = {}
         self._list_at = 0.0
         self._listener: asyncio.Task[None] | None = None
         self._loops = [asyncio.create_task(self._journal.run()), asyncio.create_task(self._trim())]
@@ -113,19 +110,17 @@ class Runner:
 
     async def _notice_changed_code(self) -> None:
         if (began := time.monotonic()) >= self._list_at:
-            listing = await anyio.to_thread.run_sync(list_folder, self._folder)
-            self._list_at = began + min(20 * (time.monotonic() - began), 5)  # A large folder is not listed each time.
-            if listing != self._listing:
-                self._listing = listing
+            if await self._folder.has_changed():
                 for pool in self._pools:
                     pool.renew()
+            self._list_at = began + min(20 * (time.monotonic() - began), 5)  # A large folder is not listed each time.
 
     async def _trim(self) -> None:
         """A fleet has many runners, so an idle one keeps no connection to the store."""
         while True:
             await asyncio.sleep(IDLE_SECONDS)
             for pool in self._pools:
-                pool.trim()
+                pool.trim(REREAD_SECONDS)
             if not self._running:
                 self._database.close()
                 if self._listener:

@@ -26,6 +26,7 @@ from triggerer.runtime import messages
 from triggerer.runtime.hosts.loop import LoopHost
 from triggerer.runtime.hosts.marks import CELL_BYTES
 from triggerer.runtime.hosts.pooled import PooledHost
+from triggerer.runtime.inputs import report_inputs
 from triggerer.settings import from_environment
 
 NEWS = struct.Struct("ii")
@@ -59,12 +60,13 @@ def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
         faulthandler.enable(notes, all_threads=False)
         modules.use_folder(folder)
         sockets = socket.socket(fileno=inbox), socket.socket(fileno=outbox)
-        if kind == LOOP:
-            host.install(loop := LoopHost(*sockets))
-            uvloop.run(loop.serve(folder, notes))
+        own = LoopHost(*sockets) if kind == LOOP else PooledHost(*sockets)
+        host.install(own)
+        report_inputs(folder, own.send)
+        if isinstance(own, LoopHost):
+            uvloop.run(own.serve(folder, notes))
         else:
-            host.install(pooled := PooledHost(*sockets))
-            pooled.serve(folder)
+            own.serve(folder)
     except KeyboardInterrupt:
         code = 0
     except BaseException:

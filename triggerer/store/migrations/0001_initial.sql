@@ -22,6 +22,7 @@ create table node (
     capacity int not null,
     key_ids text[] not null,
     lease interval not null,
+    connections text,  -- Their application_name. Null behind a pooler, which hides whether the node has any.
     running_tasks int not null default 0,
     running_triggers int not null default 0,
     loading boolean not null default false,

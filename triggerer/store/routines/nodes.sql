@@ -21,9 +21,10 @@ declare me node := jsonb_populate_record(null::node, about);
 begin
     perform lock_state();
     new_session := nextval('claim_token');
-    insert into node (id, session, host, pid, version, roles, queues, run, slots, capacity, key_ids, lease, loading)
+    insert into node (id, session, host, pid, version, roles, queues, run, slots, capacity, key_ids, lease, connections,
+        loading)
     values (me.id, new_session, me.host, me.pid, me.version, me.roles, me.queues, me.run, me.slots, me.capacity,
-            me.key_ids, me.lease, me.loading)
+            me.key_ids, me.lease, me.connections, me.loading)
     on conflict (id) do update set session = new_session, lapsed = false, heartbeat_at = now(), steady_since = now();
     delete from notice where node = me.id;
     perform settle('returned', array_agg(outcome(id, 'returned'))), hint('tasks') from task
@@ -37,10 +38,20 @@ begin
         union all select token from callback where node = me.id);
 end $$;
 
+-- Whether a node has missed a heartbeat and has no connection left, as when it was killed. Its waits then need not stay
+-- for the rest of its lease. The asker's own connection must be old enough to show that others could have come back.
+create or replace function has_vanished(other node) returns boolean language plpgsql stable as $$
+begin
+    if other.lapsed or other.connections is null or other.heartbeat_at > now() - other.lease / 4 then return false; end if;
+    return bool_and(application_name is distinct from other.connections
+        and (pid <> pg_backend_pid() or backend_start < now() - other.lease / 4)) from pg_stat_activity;
+end $$;
+
 -- Renews a lease. It takes no state lock, so a busy store cannot make a node look dead.
 create or replace function heartbeat(
     node_id text, node_session bigint, tasks int, triggers int, is_loading boolean, is_draining boolean,
-    out clock float8, out valid boolean, out has_notices boolean, out surplus int, out active_key text, out schedulers text[]
+    out clock float8, out valid boolean, out has_notices boolean, out surplus int, out active_key text,
+    out schedulers text[], out sweep_due boolean
 ) language plpgsql as $$
 declare me node;
 begin
@@ -60,6 +71,7 @@ begin
     surplus := case when valid and triggers > 0 then surplus_of(me) else 0 end;
     active_key := (select id from secret_key where active);
     schedulers := array(select id from node where 'scheduler' = any(roles) and not lapsed);
+    sweep_due := exists (select from node n where has_vanished(n));
 end $$;
 
 create or replace function take_notices(node_id text, node_session bigint) returns setof notice language plpgsql as $$
@@ -200,7 +212,7 @@ declare
     steady interval := case when me.heartbeat_at > now() - me.lease / 2 then now() - me.steady_since else '0' end;
     silent node;
 begin
-    for silent in select * from node where least(now() - heartbeat_at, steady) > lease loop
+    for silent in select * from node n where least(now() - heartbeat_at, steady) > lease or has_vanished(n) loop
         if least(now() - silent.heartbeat_at, steady) > silent.lease * 3 then
             perform retire_node(silent.id);
         elsif not silent.lapsed then
