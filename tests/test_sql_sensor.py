@@ -24,11 +24,14 @@ from tests.rig.mariadb import MariaDb
 from tests.rig.postgres import Postgres
 from triggerer import DAG, PassingFault, PokeReturnValue, UsageError
 from triggerer.authoring.clients import close_clients
+from triggerer.authoring.errors import Explained
 from triggerer.testing import run_task
-from triggers import SqlTrigger
+from triggers import PostgresNotifyTrigger, SqlTrigger
+from triggers.clients import tls
 from triggers.sql.text import bind
 
 KINDS = ("postgres", "mysql", "sqlite")
+CIPHER = "select variable_value from information_schema.session_status where variable_name = 'ssl_cipher'"
 TABLE = ["create table days (day date, size int)", "insert into days values ('2027-01-01', 5), ('2027-01-02', 9)"]
 
 
@@ -44,7 +47,7 @@ async def on_postgres(url, statement):
 async def mariadb(program, tmp_path_factory):
     folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    authority.issue_cert("127.0.0.1", "localhost").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     async with MariaDb(program, f"--ssl-cert={folder}/server.pem", f"--ssl-key={folder}/server.pem") as server:
         server.ca = folder / "ca.pem"
         for statement in TABLE:
@@ -195,16 +198,50 @@ def test_a_query_cannot_write(connect, kind):
 
 
 def test_tls_is_verified_unless_switched_off(connect, mariadb, warehouse):
-    cipher = "select variable_value from information_schema.session_status where variable_name = 'ssl_cipher'"
     for extras, works in {"ssl=true": False, f"verify={mariadb.ca}": True, "ssl=true&verify=false": True}.items():
         connect(f"{mariadb.url()}?{extras}")
-        result = ask(cipher, timeout=600)
+        result = ask(CIPHER, timeout=600)
         assert result.checks == 1 and (result.result if works else "`verify`" in result.error), result
     connect(f"{warehouse}?sslmode=require")
     assert "does not offer TLS" in ask("select 1", timeout=600).error
 
 
-def test_postgres_follows_sslmode_and_require_also_verifies(connect):
+@pytest.fixture
+def far(monkeypatch):
+    """Makes a URL on loopback count as one on another machine."""
+    monkeypatch.setattr(tls, "LOCAL_NAMES", ())
+    return lambda url: url.replace("127.0.0.1", "localhost")
+
+
+def test_mysql_on_another_machine_gets_verified_tls_unless_the_connection_says_not(connect, mariadb, far):
+    connect(far(mariadb.url()))
+    refused = ask(CIPHER, timeout=600)
+    assert refused.checks == 1 and "certificate verify failed" in refused.error
+    encrypted = {f"verify={mariadb.ca}": True, "ssl_mode=PREFERRED": True, "ssl_mode=disabled": False, "ssl=0": False}
+    for extras, expected in encrypted.items():
+        connect(f"{far(mariadb.url())}?{extras}")
+        assert bool(value_of(CIPHER)) is expected, extras
+
+
+async def test_a_server_on_another_machine_with_no_tls_is_refused_with_the_way_out(connect, warehouse, far, program):
+    async with MariaDb(program, "--skip-ssl") as plain:
+        for url, way_out, lenient in (
+            (warehouse, "sslmode=disable", "sslmode=prefer"),
+            (plain.url(), "ssl_mode=disabled", "ssl_mode=preferred"),
+        ):
+            connect(far(url))
+            with pytest.raises(UsageError, match=f"does not offer TLS.*{way_out}"):
+                await SqlTrigger("db", "select 1").check()
+            for extras in (way_out, lenient):
+                connect(f"{far(url)}?{extras}")
+                assert await SqlTrigger("db", "select 1").check()
+        await close_clients()
+    connect(far(warehouse))
+    with pytest.raises(UsageError, match="sslmode=disable"):
+        await anext(PostgresNotifyTrigger("orders", "db").run())
+
+
+def test_postgres_follows_sslmode_and_require_also_verifies(connect, far):
     server, authority = (
         Postgres(options="-c ssl=on -c ssl_cert_file=server.pem -c ssl_key_file=server.pem"),
         trustme.CA(),
@@ -223,6 +260,8 @@ def test_postgres_follows_sslmode_and_require_also_verifies(connect):
         for extras in ("sslmode=require", f"sslmode=verify-full&sslrootcert={ca}"):
             connect(f"{server.url()}?{extras}")
             assert "certificate verify failed" in ask("select 1", timeout=600).error
+        connect(far(server.url()))
+        assert "certificate verify failed" in ask("select 1", timeout=600).error
 
 
 async def test_queries_work_behind_pgbouncer_and_still_cannot_write(connect, warehouse, postgres, program):
@@ -257,6 +296,21 @@ async def test_a_session_that_the_server_ended_while_idle_costs_no_check(connect
             with pytest.raises(PassingFault):
                 await SqlTrigger("db", "select 1").check()
             await close_clients()
+
+
+async def test_a_wrong_query_keeps_its_session_and_one_that_the_server_cut_is_not_repeated(connect, mariadb, warehouse):
+    for url, who in ((mariadb.url(), "select connection_id()"), (warehouse, "select pg_backend_pid()")):
+        connect(url)
+        first = await SqlTrigger("db", who).check()
+        for wrong in ("select 1 from nowhere", "select (select size from days) from days"):
+            with pytest.raises(Explained):
+                await SqlTrigger("db", wrong).check()
+        assert await SqlTrigger("db", who).check() == first
+    # On a new session this would only give no rows.
+    cuts_itself = "select pg_cancel_backend(pg_backend_pid()), pg_sleep(60) where pg_backend_pid() = %s"
+    with pytest.raises(PassingFault, match="canceling statement"):
+        await SqlTrigger("db", cuts_itself, [first.payload]).check()
+    await close_clients()
 
 
 @pytest.mark.parametrize("kind", KINDS[:2])

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 from triggerer import Connection, PassingFault, TriggerEvent, UsageError
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
+from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
-from triggers.clients.sessions import Sessions, host_of, switch
-from triggers.clients.tls import tls_context
+from triggers.clients.sessions import Sessions
+from triggers.clients.tls import is_local, no_tls, tls_context
 from triggers.listings.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
 
 if TYPE_CHECKING:
@@ -36,28 +37,33 @@ class _Abandoned(Exception):
     """A listing was cut short. Servers differ in how many replies follow that, so its session is not used again."""
 
 
-class _Plain(Sessions["aioftp.Client"]):
+class _Ftp(Sessions["aioftp.Client"]):
     title = "FTP"
-    _tls: ssl.SSLContext | None = None
+
+    async def prepare(self) -> None:
+        connection = self.connection
+        self._implicit = switch(connection, "implicit_tls", connection.port == _IMPLICIT_PORT)
+        self._insists = self._implicit or "ftps" in (self.title.lower(), connection.conn_type)
+        has_secret = bool(connection.password) and (connection.login or "anonymous").lower() != "anonymous"
+        if self._insists or switch(connection, "ssl", has_secret and not is_local(host_of(connection))):
+            self.tls = await tls_context(connection.extra)
 
     async def open(self) -> aioftp.Client:
-        connection = self.connection
-        implicit = switch(connection, "implicit_tls", connection.port == _IMPLICIT_PORT)
-        if not self._tls and (implicit or "ftps" in (self.title.lower(), connection.conn_type)):
-            self._tls = await tls_context(connection.extra)
+        connection, implicit = self.connection, self._implicit
         # Latin-1 passes any byte through, so a greeting in another encoding is no error.
         client: aioftp.Client = load_driver("aioftp", "ftp").Client(
-            encoding="latin-1", ssl=self._tls if implicit else None
+            encoding="latin-1", ssl=self.tls if implicit else None
         )
         try:
             await client.connect(host_of(connection), connection.port or (_IMPLICIT_PORT if implicit else 21))
-            if self._tls and not implicit:
+            if self.tls and not implicit:
                 if (await client.command("AUTH TLS", ("234", "5xx")))[0] != "234":
-                    raise UsageError(f"{self.where} does not offer TLS; for plain FTP use FTPSensor and the type ftp")
-                await client.stream.start_tls(sslcontext=self._tls, server_hostname=host_of(connection))
+                    more = ", with FTPSensor and the type ftp" if self._insists else ""
+                    raise no_tls(self.where, f"ssl=false{more}")
+                await client.stream.start_tls(sslcontext=self.tls, server_hostname=host_of(connection))
             credentials = connection.login or "anonymous", connection.password or ""
             await client.login(*(_on_wire(text, connection, "the login or password") for text in credentials))
-            for command in ("PBSZ 0", "PROT P") if self._tls else ():
+            for command in ("PBSZ 0", "PROT P") if self.tls else ():
                 await client.command(command, _ANY_END)  # Only listings need these, and a check can do without.
         except BaseException:
             client.close()
@@ -82,7 +88,7 @@ class _Plain(Sessions["aioftp.Client"]):
         return UsageError(f"{words}; check the connection's login and password" if code == "530" else words)
 
 
-class _Secure(_Plain):
+class _Ftps(_Ftp):
     title = "FTPS"
 
 
@@ -119,14 +125,14 @@ class FTPTrigger(RemoteFileTrigger):
     ) -> None:
         folder, name = posixpath.split(read_path(path, "path"))
         super().__init__(ftp_conn_id, folder, name, False, poke_interval, fail_on_transient_errors)
-        self._sessions, self._strict = _Secure if secure else _Plain, fail_on_transient_errors
+        self._sessions, self._strict = _Ftps if secure else _Ftp, fail_on_transient_errors
 
     def batch_key(self) -> tuple[object, ...]:
         return self._sessions.title, super().batch_key()
 
     async def look(self) -> Answer:
         try:
-            exists = await self._sessions.run(self.conn_id, self._exists)
+            exists = await self._sessions.run(Connection.get(self.conn_id), self._exists)
         except _Transient as fault:
             raise Explained(str(fault)) if self._strict else fault from None
         return TriggerEvent([self.path]) if exists else self.absent()
@@ -143,7 +149,7 @@ class FTPTrigger(RemoteFileTrigger):
     async def walk(self, visit: Visit) -> bool:
         if not re.search(r"[][*?{~\s]", self.folder):  # NLST would take it for a pattern, or for two arguments.
             with contextlib.suppress(_Abandoned):
-                return await self._sessions.run(self.conn_id, functools.partial(self._list, visit))
+                return await self._sessions.run(Connection.get(self.conn_id), functools.partial(self._list, visit))
         return False
 
     async def _list(self, visit: Visit, client: aioftp.Client, connection: Connection) -> bool:

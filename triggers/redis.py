@@ -12,9 +12,10 @@ from typing import Any, Self
 from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
+from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
-from triggers.clients.sessions import Sessions, host_of, switch
-from triggers.clients.tls import tls_context
+from triggers.clients.sessions import Sessions
+from triggers.clients.tls import refuse_clear_secret, tls_context
 
 MAX_KEY_CHARS = 64 * 1024
 _KEYS_PER_WRITE = 1000
@@ -40,12 +41,16 @@ def _link_class() -> Any:
 
 class _Redis(Sessions[Any]):
     title = "Redis"
-    _tls: ssl.SSLContext | None = None
+
+    async def prepare(self) -> None:
+        connection = self.connection
+        if switch(connection, "ssl", connection.conn_type == "rediss"):
+            self.tls = await _tls_context(connection)
+        elif connection.password:
+            refuse_clear_secret(connection, host_of(connection), "write rediss://")
 
     async def open(self) -> Any:
         connection = self.connection
-        if not self._tls and switch(connection, "ssl", connection.conn_type == "rediss"):
-            self._tls = await _tls_context(connection)
         database = str(connection.extra.get("db") or connection.schema or 0).strip()
         if not database.isdecimal():
             raise UsageError(f"the database of {self.where} must be a number; got {database!r}")
@@ -59,7 +64,7 @@ class _Redis(Sessions[Any]):
             socket_timeout=None,  # The check has its own limit.
             socket_connect_timeout=None,
         )
-        link.tls = self._tls
+        link.tls = self.tls
         try:
             await link.connect()
         except BaseException:
@@ -121,18 +126,13 @@ class RedisKeyTrigger(PollingTrigger):
     def batch_key(self) -> str:
         return self.conn_id
 
-    async def check(self) -> Any:
-        if isinstance(answer := (await self.check_many([self]))[0], Exception):
-            raise answer
-        return answer
-
     @classmethod
     async def check_many(cls, triggers: Sequence[Self]) -> Sequence[Any]:
         keys = list({each._raw: None for each in triggers})
         replies: dict[bytes, Any] = {}
         for start in range(0, len(keys), _KEYS_PER_WRITE):
             replies |= await _Redis.run(
-                triggers[0].conn_id, functools.partial(_exist, keys[start : start + _KEYS_PER_WRITE])
+                Connection.get(triggers[0].conn_id), functools.partial(_exist, keys[start : start + _KEYS_PER_WRITE])
             )
         return [each._answer(replies[each._raw]) for each in triggers]
 

@@ -61,11 +61,11 @@ class Served:
         self._loop.close()
 
 
-def certificate(folder):
+def certificate(folder, host="127.0.0.1"):
     """The files of a new authority, and of its certificate and key for loopback."""
     authority, files = trustme.CA(), (folder / "ca.pem", folder / "server.pem")
     authority.cert_pem.write_to_path(files[0])
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(files[1])
+    authority.issue_cert(host).private_key_and_cert_chain_pem.write_to_path(files[1])
     return tuple(map(str, files))
 
 

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 from triggerer import Connection, PassingFault, UsageError, shared_client
 from triggerer.authoring.errors import nearest
 from triggerer.authoring.host import host
+from triggers.clients.extras import read_switch
 from triggers.clients.http import retry_after
 from triggers.clients.rate import before_request
-from triggers.clients.tls import read_switch, trusting, untrusted
+from triggers.clients.tls import trusting, untrusted
 
 #: For the `drivers` of a trigger that uses this module.
 AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None}

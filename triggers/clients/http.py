@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import socket
 import ssl
 import time
@@ -106,6 +107,10 @@ async def read_body(response: aiohttp.ClientResponse, where: str) -> bytes:
                 f"the answer of {where} is over the limit of {MAX_BODY_BYTES >> 20} MiB; ask for less, or use HEAD"
             )
     return bytes(body)
+
+
+def has_secret_header(headers: Mapping[str, Any]) -> bool:
+    return any(re.search("auth|cookie|key|pass|secret|token", str(name), re.I) for name in headers)
 
 
 def retry_after(header: str | None, date: str | None = None) -> float | None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import ssl
 from typing import TYPE_CHECKING, Any
 
-from triggerer import Connection, PassingFault, UsageError
+from triggerer import Connection, PassingFault
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
 from triggerer.authoring.parameters import one_of
-from triggers.clients.tls import TLS_EXTRAS, read_switch, tls_context, untrusted
+from triggers.clients.extras import refuse_extras
+from triggers.clients.tls import TLS_EXTRAS, is_local, no_tls, tls_context, untrusted
 
 if TYPE_CHECKING:
     import asyncpg
@@ -26,8 +28,8 @@ _POOLER_REFUSALS = ("authentication failed", "no such database", "no such user",
 async def connect(connection: Connection, **server_settings: str) -> asyncpg.Connection[Any]:
     """A new session, which also works behind PgBouncer. What it raises has been through `translate`."""
     extra = connection.extra
-    if read_switch(extra.get("iam")):
-        raise UsageError(f"the connection {connection.conn_id!r} has the extra `iam`, which is not offered")
+    refuse_extras(connection, "iam")
+    host = connection.host or extra.get("host") or os.environ.get("PGHOST")
     settings = {name: str(extra[name]) for name in ("application_name", "options") if extra.get(name)}
     try:
         session: asyncpg.Connection[Any] = await load_driver("asyncpg", None).connect(
@@ -36,7 +38,7 @@ async def connect(connection: Connection, **server_settings: str) -> asyncpg.Con
             user=connection.login,
             password=connection.password,
             database=connection.schema,
-            ssl=await _tls(extra),
+            ssl=await _tls(extra, is_local(host)),
             timeout=CONNECT_SECONDS,
             statement_cache_size=0,
             server_settings={"application_name": "triggerer-sensor", **settings, **server_settings},
@@ -46,10 +48,11 @@ async def connect(connection: Connection, **server_settings: str) -> asyncpg.Con
     return session
 
 
-async def _tls(extra: dict[str, Any]) -> ssl.SSLContext | str:
+async def _tls(extra: dict[str, Any], local: bool) -> ssl.SSLContext | str:
     """libpq's modes, except that `require` also verifies the server unless the extra `verify` is false."""
     given = {_LIBPQ_NAMES.get(name, name): value for name, value in extra.items() if value not in (None, "")}
-    mode = one_of(given.get("sslmode", "require" if given.keys() & TLS_EXTRAS else "prefer"), "sslmode", _SSL_MODES)
+    usual = "prefer" if local and not given.keys() & TLS_EXTRAS else "verify-full"
+    mode = one_of(given.get("sslmode", usual), "sslmode", _SSL_MODES)
     if mode in _SSL_MODES[:3]:
         return mode
     context = await tls_context(given | {"verify": True} if given.get("verify") == "system" else given)
@@ -69,8 +72,8 @@ def translate(error: Exception, connection: Connection) -> Exception:
         if str(error.sqlstate).startswith(_PASSING_STATES) and not refused:
             return PassingFault(f"{where} is not available: {words}")
         return Explained(f"{where} says: {words}" + (f" ({error.hint})" if error.hint else ""))
-    if "rejected SSL upgrade" in words:
-        return UsageError(f"{where} does not offer TLS, which the connection's extras ask for")
+    if isinstance(error, OSError) and "rejected SSL upgrade" in words:
+        return no_tls(where, "sslmode=disable")
     if isinstance(error, OSError | EOFError | driver.InterfaceError) and not isinstance(error, ValueError):
         return PassingFault(f"{where} cannot be reached: {words}")
     return error

@@ -1,23 +1,37 @@
 """TLS settings from a connection's extras. Certificates and host names are verified unless `verify` is false."""
 
 import asyncio
+import ipaddress
 import os
 import ssl
 from collections.abc import Mapping
 from typing import Any
 
-from triggerer import UsageError
+from triggerer import Connection, UsageError
+from triggers.clients.extras import read_switch, switch
 
 #: The extras that are read here.
 TLS_EXTRAS = ("verify", "cert", "key")
 
-_WORDS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+LOCAL_NAMES = ("", "localhost")
 
 
-def read_switch(value: object) -> bool | str | None:
-    """True or False however it is typed (a URI's extras are all text), None if it is empty, and else the text."""
-    text = "" if value is None else str(value).strip()
-    return _WORDS.get(text.lower(), text or None)
+def is_local(host: str | None) -> bool:
+    """Whether a host is loopback or a unix socket. No other name is looked up, since its answer may change."""
+    host = (host or "").strip()
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() in LOCAL_NAMES or (host.startswith("/") and "," not in host)
+
+
+def refuse_clear_secret(connection: Connection, host: str | None, for_tls: str, extra: str = "ssl") -> None:
+    """Call this before a secret is sent without TLS, in a protocol whose server cannot be asked whether it has any."""
+    if not is_local(host) and switch(connection, extra, True):
+        raise UsageError(
+            f"the connection {connection.conn_id!r} would send its credentials to {host} in the clear; "
+            f"for TLS, {for_tls}, or to allow that, set its extra {extra}=false"
+        )
 
 
 async def tls_context(extra: Mapping[str, Any]) -> ssl.SSLContext:
@@ -63,5 +77,12 @@ def untrusted(where: str, error: object) -> UsageError:
     """The error for a handshake that failed. It is no passing fault, since waiting does not mend it."""
     return UsageError(
         f"TLS with {where} failed: {error}; if its certificate is from your own authority, set the connection's extra "
-        "`verify` to the path of that CA's file"
+        "`verify` to the path of that CA's file; verify=false accepts any server"
+    )
+
+
+def no_tls(where: str, opt_out: str) -> UsageError:
+    return UsageError(
+        f"{where} does not offer TLS; turn it on there, or, to send the password and the data in the clear, "
+        f"set the connection's extra {opt_out}"
     )

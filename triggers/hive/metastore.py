@@ -6,16 +6,16 @@ import asyncio
 import functools
 import io
 import re
-import ssl
 import struct
 from typing import Any
 
 from triggerer import Connection, PassingFault, UsageError
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
+from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
-from triggers.clients.sessions import OPEN_SECONDS, Sessions, host_of, switch
-from triggers.clients.tls import tls_context
+from triggers.clients.sessions import OPEN_SECONDS, Sessions
+from triggers.clients.tls import refuse_clear_secret, tls_context
 
 METASTORE_DRIVERS: dict[str, str | None] = {"thriftpy2.contrib.aio.rpc": "hive"}
 
@@ -78,20 +78,31 @@ class _Wire:
             raise UsageError(f"the metastore refused the login and password of {connection.conn_id!r}: {words}")
 
 
+def _address(host: str, connection: Connection) -> tuple[str, int]:
+    host = host.strip().removeprefix("thrift://")
+    return (own[1], int(own[2])) if (own := re.fullmatch(r"([^:]+):(\d+)", host)) else (host, connection.port or 9083)
+
+
 class _Metastores(Sessions[_Wire]):
     title = "the Hive metastore"
-    _tls: ssl.SSLContext | None = None
     _first = 0
 
-    async def open(self) -> _Wire:
+    async def prepare(self) -> None:
         connection = self.connection
         mechanism = connection.extra.get("auth_mechanism") or connection.extra.get("authMechanism")
         if str(mechanism).upper() in ("GSSAPI", "KERBEROS"):
             raise UsageError(f"{self.where} is set up for Kerberos, which is not offered")
-        if not self._tls and switch(connection, "ssl"):
-            self._tls = await tls_context(connection.extra)
+        self._hosts = [_address(host, connection) for host in host_of(connection).split(",")]
+        if switch(connection, "ssl"):
+            self.tls = await tls_context(connection.extra)
+        elif connection.password:
+            for name, _ in self._hosts:
+                refuse_clear_secret(connection, name, "set its extra ssl=true")
+
+    async def open(self) -> _Wire:
+        connection = self.connection
         service = (await asyncio.to_thread(interface)).Metastore
-        wire = await self._connect(host_of(connection).split(","))
+        wire = await self._connect()
         try:
             if connection.password:
                 await wire.sign_in(connection)
@@ -105,13 +116,12 @@ class _Metastores(Sessions[_Wire]):
         wire.client = thrift.TAsyncClient(service, protocol)
         return wire
 
-    async def _connect(self, hosts: list[str]) -> _Wire:
+    async def _connect(self) -> _Wire:
+        hosts = self._hosts
         for left in reversed(range(len(hosts))):
-            host = hosts[self._first % len(hosts)].strip().removeprefix("thrift://")
-            name, port = own.groups() if (own := re.fullmatch(r"([^:]+):(\d+)", host)) else (host, None)
             try:
                 async with asyncio.timeout(OPEN_SECONDS / (len(hosts) + 1)):
-                    streams = await asyncio.open_connection(name, port or self.connection.port or 9083, ssl=self._tls)
+                    streams = await asyncio.open_connection(*hosts[self._first % len(hosts)], ssl=self.tls)
                 break
             except OSError:
                 self._first += 1
@@ -157,7 +167,7 @@ async def partition_keys(conn_id: str, schema: str, table: str) -> list[str] | N
             return await _call(wire, connection, "get_table", schema, table)  # Before Hive 2.3. Hive 4 has dropped it.
         return reply and reply.table
 
-    if (found := await _Metastores.run(conn_id, ask)) is None:
+    if (found := await _Metastores.run(Connection.get(conn_id), ask)) is None:
         return None
     if not found.partition_keys:
         raise UsageError(f"the table {schema}.{table} has no partition columns")
@@ -166,5 +176,7 @@ async def partition_keys(conn_id: str, schema: str, table: str) -> list[str] | N
 
 async def partitions(conn_id: str, method: str, *arguments: Any) -> list[tuple[str, ...]]:
     """The values of each partition that one of the `get_partitions` calls gives."""
-    found = await _Metastores.run(conn_id, lambda wire, connection: _call(wire, connection, method, *arguments))
+    found = await _Metastores.run(
+        Connection.get(conn_id), lambda wire, connection: _call(wire, connection, method, *arguments)
+    )
     return [tuple(each.values) for each in found or ()]

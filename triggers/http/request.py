@@ -13,7 +13,9 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 from triggerer import Connection, UsageError
 from triggerer.authoring.errors import nearest
 from triggerer.authoring.parameters import one_of
-from triggers.clients.tls import read_switch
+from triggers.clients.extras import read_switch, switch
+from triggers.clients.http import has_secret_header
+from triggers.clients.tls import refuse_clear_secret
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -67,7 +69,7 @@ def auth_name(auth_type: Any) -> str:
 
 def split_extras(connection: Connection) -> tuple[dict[str, Any], dict[str, Any]]:
     """A connection's extras as client options and as headers."""
-    ours = (*OPTIONS, "requests_per_second", *(["key"] if connection.extra.get("cert") else []))
+    ours = (*OPTIONS, "requests_per_second", "ssl", *(["key"] if connection.extra.get("cert") else []))
     options = {name: value for name, value in connection.extra.items() if name in ours}
     return options, {name: value for name, value in connection.extra.items() if name not in ours}
 
@@ -112,7 +114,7 @@ def _base_url(connection: Connection) -> URL:
     schema, text = connection.schema or "", (connection.host or "").strip()
     is_protocol = schema.lower() in ("http", "https")
     if "://" not in text:
-        secure = schema.lower() == "https" or connection.conn_type == "https"
+        secure = schema.lower() == "https" or connection.conn_type == "https" or switch(connection, "ssl")
         text = f"{'https' if secure else 'http'}://{f'[{text}]' if text.count(':') > 1 and '[' not in text else text}"
     url = _parsed(text, f"the host of the connection {connection.conn_id!r}")
     if schema and not is_protocol:  # A URI's path.
@@ -213,6 +215,10 @@ def build_request(
         "Cookie": "; ".join(f"{name}={value}" for name, value in _pairs(kwargs.get("cookies"))) or None,
     }
     merged = _headers(implied, split_extras(connection)[1], headers)
+    # Airflow's type is http for both protocols, so only a host or a schema that says so chooses plain HTTP.
+    chosen = not connection.host or "://" in connection.host or (connection.schema or "").lower() == "http"
+    if url.scheme == "http" and not chosen and has_secret_header(merged):
+        refuse_clear_secret(connection, url.host, "write https://")
     return Request(method, url.with_user(None), merged, body, (login, password) if auth == "digest" else None)
 
 

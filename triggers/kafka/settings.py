@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from triggerer import Connection, UsageError
 from triggerer.authoring.parameters import one_of
-from triggers.clients.tls import read_switch, tls_context
+from triggers.clients.extras import read_switch
+from triggers.clients.tls import tls_context
 
 DEFAULT_GROUP = "triggerer"
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from triggerer import Connection, PassingFault, UsageError
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
-from triggers.clients.sessions import Sessions, host_of, refuse_extras, switch
+from triggers.clients.extras import host_of, refuse_extras, switch
+from triggers.clients.sessions import Sessions
 
 if TYPE_CHECKING:
     import asyncssh
@@ -28,10 +29,11 @@ class SFTPSession(NamedTuple):
 
 class SFTPSessions(Sessions[SFTPSession]):
     title = "SFTP"
-    _options: asyncssh.SSHClientConnectionOptions | None = None
+
+    async def prepare(self) -> None:
+        self._options = await asyncio.to_thread(_options, self.connection)
 
     async def open(self) -> SFTPSession:
-        self._options = self._options or await asyncio.to_thread(_options, self.connection)
         ssh = await load_driver("asyncssh", "sftp").connect(
             host_of(self.connection), self.connection.port or 22, config=None, options=self._options
         )

@@ -98,7 +98,7 @@ class SFTPTrigger(RemoteFileTrigger):
                 return await session.sftp.stat(path)
             return None
 
-        return await SFTPSessions.run(self.conn_id, ask)
+        return await SFTPSessions.run(Connection.get(self.conn_id), ask)
 
     async def walk(self, visit: Visit) -> bool:
         async def ask(session: SFTPSession, connection: Connection) -> None:
@@ -122,7 +122,7 @@ class SFTPTrigger(RemoteFileTrigger):
                         if entry.name not in (".", "..") and "/" not in entry.name and not visit(entry):
                             break
 
-        await SFTPSessions.run(self.conn_id, ask)
+        await SFTPSessions.run(Connection.get(self.conn_id), ask)
         return True
 
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import json
 import math
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from triggerer import Connection, UsageError
 from triggerer.authoring.errors import Explained
+from triggerer.authoring.modules import load_driver
 from triggers.clients.postgres import connect, translate
-from triggers.sql.sessions import Row
-from triggers.sql.text import Query
+from triggers.clients.sessions import Sessions
+from triggers.sql.text import Query, Row
 
 if TYPE_CHECKING:
     import asyncpg
@@ -22,43 +24,54 @@ if TYPE_CHECKING:
 _PLAIN = (type(None), bool, int, float, str, bytes, Decimal, date, datetime, time, timedelta)
 
 
-class PostgresSession:
-    driver: ClassVar[tuple[str, str | None]] = ("asyncpg", None)
+class _Session:
+    """It can only read, and is in no transaction between queries."""
 
-    def __init__(self, connection: Connection, link: asyncpg.Connection[Any]) -> None:
-        self._connection, self._link = connection, link
-        self._reads_only: bool | None = None
+    def __init__(self, link: asyncpg.Connection[Any]) -> None:
+        self.link = link
+        self.reads_only: bool | None = None
+
+
+class PostgresSessions(Sessions[_Session]):
+    title, default_size = "PostgreSQL", 10
 
     @classmethod
-    async def open(cls, connection: Connection) -> Self:
-        try:
-            return cls(connection, await connect(connection, default_transaction_read_only="on"))
-        except Explained as error:
-            if "default_transaction_read_only" not in str(error):
-                raise
-        return cls(connection, await connect(connection))  # A pooler that refuses the setting.
+    async def first_row(cls, connection: Connection, query: Query) -> Row | None:
+        text = query.written(literal)
 
-    @property
-    def closed(self) -> bool:
-        return self._link.is_closed()
-
-    async def first_row(self, query: Query) -> Row | None:
-        link, text = self._link, query.written(literal)
-        try:
-            if self._reads_only is None:
+        async def ask(session: _Session, _: Connection) -> Row | None:
+            link = session.link
+            if session.reads_only is None:
                 setting = await link.fetchval("select current_setting('default_transaction_read_only')")
-                self._reads_only = setting == "on"
+                session.reads_only = setting == "on"
             # Behind a pooler, a SET would stay on a server connection that others then get.
-            async with contextlib.nullcontext() if self._reads_only else link.transaction(readonly=True):
+            async with contextlib.nullcontext() if session.reads_only else link.transaction(readonly=True):
                 statement = await link.prepare(text, name="")
                 kinds = [column.type.name for column in statement.get_attributes()]
                 record = await statement.fetchrow()
-        except Exception as error:
-            raise translate(error, self._connection) from None
-        return None if record is None else tuple(map(_plain, record, kinds))
+            return None if record is None else tuple(map(_plain, record, kinds))
 
-    async def close(self) -> None:
-        await self._link.close()  # It first lets the driver's request to cancel the query reach the server.
+        return await cls.run(connection, ask)
+
+    async def prepare(self) -> None:
+        await asyncio.to_thread(load_driver, "asyncpg", None)  # Only the connection tells that it is needed.
+
+    async def open(self) -> _Session:
+        try:
+            return _Session(await connect(self.connection, default_transaction_read_only="on"))
+        except Explained as error:
+            if "default_transaction_read_only" not in str(error):
+                raise
+        return _Session(await connect(self.connection))  # A pooler that refuses the setting.
+
+    async def close(self, session: _Session) -> None:
+        await session.link.close()  # It first lets the driver's request to cancel the query reach the server.
+
+    def was_dropped(self, session: _Session, error: Exception) -> bool:
+        return session.link.is_closed()
+
+    def translate(self, error: Exception) -> Exception:
+        return translate(error, self.connection)
 
 
 def literal(value: Any) -> str:

@@ -13,8 +13,7 @@ from uuid import UUID
 from triggerer import Connection, PassingFault, UsageError
 from triggerer.authoring.errors import Explained
 from triggers.clients.disk import off_loop
-from triggers.sql.sessions import Row
-from triggers.sql.text import Query
+from triggers.sql.text import Query, Row
 
 _LOCK_SECONDS = 1.0
 _STEPS_BETWEEN_LOOKS = 100_000

@@ -11,6 +11,7 @@ from triggerer.authoring.errors import nearest
 
 MAX_SQL_CHARS = 1_000_000
 
+Row = tuple[Any, ...]
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _STRING, _NAME = r"'(?:[^']|'')*+'?", r'"(?:[^"]|"")*+"?'

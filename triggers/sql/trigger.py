@@ -10,13 +10,12 @@ from triggerer.authoring.errors import nearest
 from triggerer.authoring.functions import UserFunction
 from triggers.clients.rate import before_request
 from triggers.sql import sqlite
-from triggers.sql.mysql import MySqlSession
-from triggers.sql.postgres import PostgresSession
-from triggers.sql.sessions import Row, Session, first_row_on
-from triggers.sql.text import Parameters, bind, check_query
+from triggers.sql.mysql import MySqlSessions
+from triggers.sql.postgres import PostgresSessions
+from triggers.sql.text import Parameters, Row, bind, check_query
 
 _DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite"}
-_SESSIONS: dict[str, type[Session]] = {"postgres": PostgresSession, "mysql": MySqlSession}
+_FIRST_ROW = {"postgres": PostgresSessions.first_row, "mysql": MySqlSessions.first_row, "sqlite": sqlite.first_row}
 
 Function = UserFunction | Callable[..., Any] | str | None
 
@@ -82,9 +81,7 @@ class SqlTrigger(PollingTrigger):
         if self.database:
             connection = dataclasses.replace(connection, schema=self.database)
         await before_request("sql", connection)
-        if dialect == "sqlite":
-            return await sqlite.first_row(connection, query)
-        return await first_row_on(_SESSIONS[dialect], connection, query)
+        return await _FIRST_ROW[dialect](connection, query)
 
     async def _judge(self, row: Row | None) -> TriggerEvent | NotYet:
         if row is None:

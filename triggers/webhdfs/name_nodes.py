@@ -10,9 +10,10 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from triggerer import Connection, PassingFault, UsageError
 from triggerer.authoring.errors import Explained
-from triggers.clients.http import http_errors, http_session, read_body, retry_after
+from triggers.clients.extras import host_of, switch
+from triggers.clients.http import has_secret_header, http_errors, http_session, read_body, retry_after
 from triggers.clients.rate import before_request
-from triggers.clients.sessions import host_of, switch
+from triggers.clients.tls import refuse_clear_secret
 
 _SILENCE_SECONDS = 20  # Then the next name node gets its turn, within the same check.
 # These come as 403, like every IOException, and a token check on a standby wraps them in a SecurityException.
@@ -25,17 +26,26 @@ class UnknownOperation(Explained):
     """The server is older than the operation."""
 
 
+def _headers(connection: Connection) -> dict[str, str]:
+    return dict(given) if isinstance(given := connection.extra.get("headers"), dict) else {}
+
+
 def addresses(connection: Connection) -> list[str]:
     """The root of the API on each name node."""
-    scheme = "https" if switch(connection, "use_ssl") or connection.conn_type in ("https", "swebhdfs") else "http"
-    found = []
+    secure = switch(connection, "use_ssl") or connection.conn_type in ("https", "swebhdfs")
+    token = connection.extra.get("delegation_token")
+    has_secret = connection.password or token or has_secret_header(_headers(connection))
+    found, usual = [], "https" if secure else "webhdfs"
     for host in filter(None, map(str.strip, host_of(connection).split(","))):
         try:
-            url = urlsplit(host if "://" in host else f"{scheme}://{host}")
+            url = urlsplit(host if "://" in host else f"{usual}://{host}")
             port = url.port or connection.port
         except ValueError:
             raise UsageError(f"the host of {connection.conn_id!r} must be like nn1:9870,nn2:9870") from None
         scheme = "https" if url.scheme in ("https", "swebhdfs") else "http"
+        usual = usual if secure else url.scheme  # In https://nn1,nn2 it holds for both.
+        if has_secret and url.scheme != scheme == "http":
+            refuse_clear_secret(connection, url.hostname, "set its extra use_ssl=true", "use_ssl")
         prefix = "".join(f"/{part}" for part in f"{url.path}/{connection.schema or ''}".split("/") if part)
         if not port and not prefix:  # A prefix means a gateway, on the web's own ports.
             port = 9871 if scheme == "https" else 9870
@@ -81,7 +91,7 @@ async def _request(connection: Connection, root: str, target: str) -> dict[str, 
     import yarl
 
     where = f"WebHDFS at {urlsplit(root).netloc}"
-    headers = dict(given) if isinstance(given := connection.extra.get("headers"), dict) else {}
+    headers = _headers(connection)
     if connection.password:
         pair = f"{connection.login or ''}:{connection.password}"
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
