@@ -9,7 +9,7 @@ from tests.rig import until
 from tests.rig.service import Service
 from triggerer import Client
 
-TOKEN, READ_TOKEN, SIGNAL_TOKEN = "full-t0ken", "read-t0ken", "signal-t0ken"
+TOKEN, READ_TOKEN, SIGNAL_TOKEN = (f"the-{kind}-t0ken-of-the-tests" for kind in ("full", "read", "signal"))
 PASSWORD = "4711"  # Digits, which are also found in times and ids.
 HOSTILE = "<img src=x onerror=alert(1)>[red]\x1b[2J\"'&{a}/../b?c#d%2F"
 
@@ -158,7 +158,7 @@ def client(live):
 
 @pytest.fixture
 async def http(live):
-    async with aiohttp.ClientSession(live.base, cookie_jar=aiohttp.CookieJar(unsafe=True)) as session:
+    async with aiohttp.ClientSession(live.base) as session:
         yield session
 
 

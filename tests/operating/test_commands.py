@@ -104,4 +104,4 @@ async def test_serve_on_a_terminal_prints_a_link_with_the_token(service):
         finally:
             node.kill(), node.wait(), os.close(theirs)
     token = (service.folder / "home" / "token").read_text().strip()
-    assert re.fullmatch(rf"http://127\.0\.0\.1:\d+/sign-in#{token}", link[1].decode())
+    assert re.fullmatch(rf"http://127\.0\.0\.1:\d+/#token={token}", link[1].decode())

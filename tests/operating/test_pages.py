@@ -4,12 +4,12 @@ import pytest
 from playwright.async_api import expect
 
 from tests.operating.conftest import HOSTILE, READ_TOKEN, SIGNAL_TOKEN, TOKEN, checked, states, task_when
+from tests.rig import until
 from tests.rig.browser import chromium
 from triggerer import settings
-from triggerer.authoring.errors import UsageError
-from triggerer.web.access import Access, sign_in_link
-from triggerer.web.pages import url
-from triggerer.wording import printable
+from triggerer.web.access import SESSION_HEADER, Access
+from triggerer.web.pages import PAGES
+from triggerer.web.rendering import url
 
 expect.set_options(timeout=60_000)
 
@@ -17,22 +17,24 @@ expect.set_options(timeout=60_000)
 @pytest.fixture
 async def page(live, program):
     """A tab in which any script error, refused resource or outside request fails the test."""
-    troubles = []
     async with chromium(program("chromium")) as browser:
         tab = await browser.new_page(base_url=live.base)
+        tab.troubles = troubles = []
         tab.set_default_timeout(90_000)
         tab.on("pageerror", lambda error: troubles.append(error))
         tab.on("console", lambda line: line.type == "error" and troubles.append(line.text))
-        tab.on("request", lambda request: request.url.startswith(live.base) or troubles.append(request.url))
+        tab.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or troubles.append(request.url))
         yield tab
     assert not troubles
 
 
 async def sign_in(http, token):
-    """The proof that this session's forms carry."""
-    reply = await http.post("/sign-in?back=/waits", data={"token": f" {token}\r\n"})
-    assert reply.url.path == "/waits"
-    return re.search(r'name="proof" value="(\w+)"', await reply.text())[1]
+    reply = await http.post("/sign-in", data={"token": f" {token}\r\n"})
+    http.headers[SESSION_HEADER] = (await reply.json())["session"]
+
+
+def link_to(node, token):
+    return Access(settings.load(token=token)).sign_in_link("127.0.0.1", node.port)
 
 
 async def test_someone_on_call_signs_in_finds_a_stuck_wait_reads_why_and_clears_it(live, client, page):
@@ -61,12 +63,13 @@ async def test_waits_are_filtered_picked_and_marked_by_keyboard_while_the_list_c
     runs = await client.start_many("gated", [{}] * 3, [f"keys-{number}" for number in range(3)])
     for run in runs:
         await checked(client, run)
-    await page.goto(sign_in_link(settings.load(token=TOKEN), live.node.port))
-    await page.wait_for_url("/")
+    await page.goto(link_to(live.node, TOKEN))
+    await expect(page.locator("h1")).to_have_text("Overview")
+    assert page.url == f"{live.base}/"
     await page.keyboard.type("gw")
-    await page.wait_for_url("/waits")
+    await expect(page.locator("h1")).to_have_text("Waits")
     await page.keyboard.type("/keys-\n")
-    await page.wait_for_url(re.compile(r"/waits\?search=keys-"))
+    await page.locator("#search[value=keys-]").wait_for()
     await page.keyboard.type("jjx")
     await client.cancel(runs[0])
     await expect(page.locator("tbody tr")).to_have_count(2)
@@ -104,62 +107,110 @@ async def test_markup_and_escapes_stay_text_on_every_page(live, client, http):
         assert "&lt;img src=x onerror=alert(1)&gt;[red]" in html, address
         assert "<img src=x" not in html and "\x1b" not in html and "\"'&" not in html, address
         assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
-    reply = await http.get(url("/log", **ids, task_id="shout"))
-    assert (reply.content_type, await reply.text()) == ("text/plain", printable(HOSTILE) + "\n")
 
 
-async def test_pages_need_a_token_that_can_read(live, http):
-    for path in ("/", "/waits", "/dags", "/dag", "/runs", "/run", "/task", "/log"):
-        assert (await http.get(path)).url.path == "/sign-in"
-    for token in ("wrong", "", SIGNAL_TOKEN):
-        assert (await http.post("/sign-in", data={"token": token})).status == 401
-    for cookie in ("9999999999.00", "x", f"9999999999.{TOKEN}"):
-        assert (await http.get("/", cookies={"triggerer_session": cookie})).url.path == "/sign-in"
-    for back in ("//127.0.0.1:9/", "/\\127.0.0.1:9", "http://127.0.0.1:9/"):
-        reply = await http.post(url("/sign-in", back=back), data={"token": TOKEN}, allow_redirects=False)
-        assert reply.headers["Location"] == "/"
-    cookie = reply.cookies["triggerer_session"]
-    assert cookie["httponly"] and TOKEN not in cookie.value
-    assert (await http.get("/api/status")).status == 401  # A cookie does not open the API.
-    assert (await http.post("/sign-out")).url.path == "/sign-in"
+async def test_two_services_on_one_host_keep_their_sessions_apart(live, service, page):
+    other_token = "the-t0ken-of-another-service"
+    other = await service.serve("--roles", "web", TRIGGERER_TOKEN=other_token)
+    await page.goto(link_to(live.node, TOKEN))
+    await expect(page.locator("h1")).to_have_text("Overview")
+    session, sent = await page.evaluate("localStorage.session"), []
+    page.on("requestfinished", lambda request: sent.append(request))
+    await page.goto(link_to(other, other_token))
+    await expect(page.locator("h1")).to_have_text("Overview")
+    headers = str([await request.all_headers() for request in sent if f":{other.port}/" in request.url])
+    assert await page.evaluate("localStorage.session") in headers and session not in headers
+    assert not await page.context.cookies()
+
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page.get_by_label("Token")).to_be_visible()
+    await page.goto("/dags")
+    await expect(page.locator("h1")).to_have_text("DAGs")
 
 
-async def test_a_form_needs_this_site_this_session_and_the_right_to_change(live, client, http):
+async def test_a_refused_form_keeps_what_was_typed_and_an_ended_session_asks_for_the_token(live, client, page):
+    await page.goto(link_to(live.node, TOKEN))
+    await page.get_by_role("link", name="DAGs").click()
+    await page.get_by_role("link", name="gated").click()
+    await page.get_by_role("button", name="Start a run").click()
+    await page.get_by_label("Run id").fill("from a dialog")
+    await page.get_by_label("Conf").fill("{'says': 'typed'}")
+    await page.get_by_role("button", name="Start", exact=True).click()
+    await expect(page.get_by_role("alert")).to_contain_text("The conf is not JSON")
+    await page.get_by_label("Conf").fill('{"says": "typed"}')
+    await page.get_by_role("button", name="Start", exact=True).click()
+    await expect(page.locator("h1")).to_have_text("from a dialog")
+    assert (await checked(client, await client.start("gated", run_id="from a dialog"))).wait.reason == "typed"
+
+    await page.evaluate("localStorage.session = '1.ended'")
+    await page.get_by_label("Token").fill("wrong")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_have_text("That is not this service's token")
+    await page.get_by_label("Token").fill(TOKEN)
+    await page.keyboard.press("Enter")
+    await expect(page.locator("h1")).to_have_text("from a dialog")
+    assert [re.search(r"status of (\d+)", trouble)[1] for trouble in page.troubles] == ["400", "401", "401"]
+    page.troubles.clear()
+
+
+async def test_pages_need_a_token_that_can_read(http, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("triggerer.web.access._SESSION_SECONDS", -1)
+        expired = Access(settings.load(token=TOKEN)).open_session(TOKEN)
+    anonymous = {await (await http.get(path)).text() for path in PAGES}
+    assert len(anonymous) == 1 and 'id="sign-in"' in anonymous.pop()
+    for path in PAGES:
+        for session in ("9999999999.00", "", "x", f"9999999999.{TOKEN}", TOKEN, expired):
+            assert (await http.get(path, headers={SESSION_HEADER: session})).status == 401
+        assert (await http.get(path, headers={"Authorization": f"Bearer {SIGNAL_TOKEN}"})).status == 403
+    await sign_in(http, TOKEN)
+    session = http.headers[SESSION_HEADER]
+    assert TOKEN not in session
+    for token, status in (("wrong", 401), ("", 401), (session, 401), (SIGNAL_TOKEN, 403)):
+        assert (await http.post("/sign-in", data={"token": token})).status == status
+
+
+async def test_a_form_needs_a_session_with_the_right_to_change(client, http):
     await checked(client, run := await client.start("gated"))
 
-    async def cancel(proof, **headers):
-        address = url("/run", dag_id="gated", run_id=run.run_id)
-        return (await http.post(address, data={"action": "cancel", "proof": proof}, headers=headers)).status
+    async def cancel():
+        return (await http.post(url("/run", dag_id="gated", run_id=run.run_id), data={"action": "cancel"})).status
 
-    reader_proof = await sign_in(http, READ_TOKEN)
+    assert await cancel() == 401
+    await sign_in(http, READ_TOKEN)
     assert "do-cancel" not in await (await http.get("/waits")).text()
-    assert await cancel(reader_proof) == 403
-    proof = await sign_in(http, TOKEN)
-    assert await cancel("") == await cancel(reader_proof) == 403
-    assert await cancel(proof, Origin="http://127.0.0.1:9") == await cancel(proof, Origin="null") == 403
-    assert await cancel(proof, **{"Sec-Fetch-Site": "same-site"}) == 403
+    assert await cancel() == 403
     assert (await client.result(run)).state == "running"
-    assert await cancel(proof, Origin=live.base) == 200
+    await sign_in(http, TOKEN)
+    assert await cancel() == 200
     assert (await client.result(run)).state == "cancelled"
 
 
 async def test_forms_start_and_pause_a_dag_and_act_on_all_matching_waits(client, http):
-    proof = await sign_in(http, TOKEN)
+    await sign_in(http, TOKEN)
 
     async def post(address, **fields):
-        return await http.post(address, data={"proof": proof, **fields})
+        return await (await http.post(address, data=fields)).json()
 
-    assert "conf is not JSON" in await (await post("/dag?dag_id=gated", action="start", conf="{")).text()
-    reply = await post("/dag?dag_id=gated", action="start", conf='{"says": "typed"}', run_id="from a form")
-    assert reply.url.query["run_id"] == "from a form"
-    run = await client.start("gated", run_id="from a form")
-    assert (await checked(client, run)).wait.reason == "typed"
-    assert "1 task cancelled" in await (await post("/waits?search=a+form", action="cancel", all="on")).text()
+    start = {"action": "start", "run_id": "from a form"}
+    assert (await post("/dag?dag_id=gated", **start))["go_to"] == "/run?dag_id=gated&run_id=from+a+form"
+    assert "already has a run 'from a form'" in (await post("/dag?dag_id=gated", **start))["error"]
+    await checked(client, await client.start("gated", run_id="from a form"))
+    assert (await post("/waits?search=a+form", action="cancel", all="on"))["message"] == "1 task cancelled"
     for action in ("pause", "unpause"):
         await post("/dag?dag_id=eager", action=action)
         assert (await client.dag("eager")).paused == (action == "pause")
 
 
-def test_equal_tokens_are_refused_since_the_weaker_would_be_no_limit():
-    with pytest.raises(UsageError, match="must all differ"):
-        Access(settings.load(token="same", read_token="same"))
+async def test_a_long_log_shows_its_end_until_all_is_asked_for(live, client, http):
+    live.raise_flag("long-log")
+    await client.wait(run := await client.start("talker", {"flag": "long-log", "text": "the start", "filler": 60_000}))
+    await sign_in(http, TOKEN)
+
+    async def log_on_page(**more):
+        html = await (await http.get(url("/task", dag_id="talker", run_id=run.run_id, task_id="talk", **more))).text()
+        return "the end" in (log := html.partition('id="log"')[2]) and log
+
+    end = await until(log_on_page)
+    assert "the start" not in end and "whole_log=1" in end
+    assert "the start" in await log_on_page(whole_log=1)

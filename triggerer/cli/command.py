@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import os
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -85,18 +86,14 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(as_json(msgspec.to_builtins(value))))
 
 
-def read_json(text: str | None, flag: str) -> Any:
+def json_of(text: str | None, flag: str) -> Any:
     """The JSON of a flag, given as text, as `@FILE`, or as `@-` for standard input."""
-    if text is None:
-        return None
+    from triggerer.client.json_input import read_json
+
+    if text is None or not text.startswith("@"):
+        return None if text is None else read_json(text, flag)
     try:
-        if text.startswith("@"):
-            with click.open_file(text[1:], "rb") as file:
-                return json.loads(file.read())
-        return json.loads(text.encode(errors="surrogateescape"))
+        with click.open_file(os.path.expanduser(text[1:]), "rb") as file:  # A shell leaves the ~ after an @ alone.
+            return read_json(file.read(), flag)
     except OSError as error:
         raise UsageError(f"{flag}: cannot read {text[1:]}: {error.strerror}") from None
-    except RecursionError:
-        raise UsageError(f"{flag} is nested too deeply") from None
-    except ValueError as error:
-        raise UsageError(f"""{flag} is not JSON: {error}; write it like '{{"key": "value"}}'""") from None

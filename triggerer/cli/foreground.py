@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from triggerer.authoring.errors import UsageError, nearest
-from triggerer.cli.command import ALL_SETTINGS, INTERRUPTED, json_option, main, read_json, runs_async
+from triggerer.cli.command import ALL_SETTINGS, INTERRUPTED, json_of, json_option, main, runs_async
 from triggerer.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from triggerer.store.database import Database
 
 _SERVICE_ONLY = (
-    *("host", "port", "token", "read_token", "signal_token"),
+    *("host", "port", "web_port", "token", "read_token", "signal_token"),
     *("queues", "retention_days", "executor", "celery_broker_url"),
 )
 
@@ -64,7 +64,7 @@ async def run(
     from triggerer.store.keys import open_keyring
 
     configure_logs(settings, text=True)
-    conf_text = encode_conf(read_json(conf, "--conf"))
+    conf_text = encode_conf(json_of(conf, "--conf"))
     run_id = new_run_id() if run_id is None else identifier(run_id, "--run-id")
     if not file.is_file() or file.suffix != ".py":
         raise UsageError(f"{file} is not a Python file; give the path of a DAG file")

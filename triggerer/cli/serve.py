@@ -1,5 +1,6 @@
 """`triggerer serve` and `triggerer check`: the commands that take a folder of DAGs."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -39,13 +40,14 @@ async def serve(settings: Settings, dags: Path | None, roles: str) -> None:
     from triggerer.roles.node import Node
     from triggerer.store.database import open_database
     from triggerer.store.keys import open_keyring
-    from triggerer.web.access import sign_in_link
     from triggerer.web.server import serving
 
     chosen = _read_roles(roles)
     if chosen != ["web"] and (dags is None or not dags.is_dir()):
         raise UsageError(f"--dags must name the folder of your DAG files{f'; {dags} is not a folder' if dags else ''}")
     folder = (dags or Path()).absolute()
+    # A second node on one machine needs no flag. But a port that was asked for is where programs will send tokens.
+    any_port = not (click.get_current_context().params["port"] or os.environ.get("TRIGGERER_PORT"))
     async with (
         open_zygote(folder, eager=chosen != ["web"]) as zygote,
         open_database(settings, _DATABASE_PATIENCE) as database,
@@ -54,10 +56,10 @@ async def serve(settings: Settings, dags: Path | None, roles: str) -> None:
         stop = anyio.Event()
         async with anyio.create_task_group() as group:
             group.start_soon(obey_signals, node, stop)
-            async with serving(node) as port, node.running():
+            async with serving(node, any_port) as (port, link), node.running():
                 structlog.get_logger().info("serving", node=node.lease.id, roles=",".join(chosen), port=port)
-                if "web" in chosen and sys.stderr.isatty():  # A log that is collected must not hold the token.
-                    click.echo(f"\n  Open {sign_in_link(settings, port)}\n", err=True)
+                if link and sys.stderr.isatty():  # A log that is collected must not hold the token.
+                    click.echo(f"\n  Open {link}\n", err=True)
                 await stop.wait()
             group.cancel_scope.cancel()
 

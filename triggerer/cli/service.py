@@ -2,7 +2,7 @@
 
 import click
 
-from triggerer.cli.command import DATABASE_SETTINGS, json_option, main, print_json, printable, read_json, runs_async
+from triggerer.cli.command import DATABASE_SETTINGS, json_of, json_option, main, print_json, printable, runs_async
 from triggerer.settings import Settings
 
 
@@ -26,7 +26,7 @@ async def start(
     """Start a run on the service."""
     from triggerer.client import Client
 
-    values = read_json(conf, "--conf")
+    values = json_of(conf, "--conf")
     async with Client(settings=settings) as client:
         run = await client.start(dag_id, values, run_id, logical_date)
         paused = [f"{dag_id} is paused, so the run waits for `triggerer unpause {dag_id}`"] if run.paused else []
@@ -56,7 +56,7 @@ async def backfill(settings: Settings, dag_id: str, first: str, last: str, conf:
     """Make the runs that a DAG's schedule has in a past range. Those that exist are left as they are."""
     from triggerer.client import Client
 
-    values = read_json(conf, "--conf")
+    values = json_of(conf, "--conf")
     async with Client(settings=settings) as client:
         runs = await client.backfill(dag_id, first, last, values)
     if runs and runs[0].paused:
@@ -78,7 +78,7 @@ async def signal(settings: Settings, name: str, payload: str | None, key: str | 
     """Send a signal to the tasks that wait for NAME."""
     from triggerer.client import Client
 
-    value = read_json(payload, "--payload")
+    value = json_of(payload, "--payload")
     async with Client(settings=settings) as client:
         new = await client.signal(name, value, key)
     if as_json:

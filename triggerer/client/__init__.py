@@ -2,6 +2,7 @@
 
 from triggerer.client.doctor import Doctor
 from triggerer.client.runs import Run, RunResult, TaskResult
+from triggerer.client.session import NotFound
 
 
 class Client(Doctor):
@@ -15,4 +16,4 @@ class Client(Doctor):
     """
 
 
-__all__ = ["Client", "Run", "RunResult", "TaskResult"]
+__all__ = ["Client", "NotFound", "Run", "RunResult", "TaskResult"]

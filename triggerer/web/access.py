@@ -1,4 +1,8 @@
-"""Who may do what. The API takes a bearer token; the UI trades one for a signed cookie."""
+"""Who may do what. A program sends a token, and a browser the session that it got for one.
+
+Nothing here is a cookie. A browser sends a cookie to every port of a host, and with other sites' requests too. It
+keeps a session where only this origin's script can read it, and that script puts it in a header.
+"""
 
 import enum
 import hashlib
@@ -12,9 +16,9 @@ from triggerer.authoring.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.store.home import kept_secret
 
-MAX_BODY_BYTES = 1024 * 1024
-COOKIE = "triggerer_session"
-SESSION_SECONDS = 14 * 86400
+SESSION_HEADER = "Triggerer-Session"  # Not `Authorization`, which a proxy in front may need for itself.
+_SESSION_SECONDS = 14 * 86400
+_LEAST_TOKEN_CHARS = 20  # Too many to guess, so no lock-out is needed, which anyone could set off.
 
 
 class Right(enum.Flag):
@@ -32,16 +36,78 @@ class Refused(Exception):
         self.status = status
 
 
-def main_token(settings: Settings) -> str:
-    if token := settings.token or kept_secret(settings.home_folder, "token"):
-        return token
-    raise UsageError(f"{settings.home_folder / 'token'} is empty; delete it, or set TRIGGERER_TOKEN")
+class Access:
+    """Nothing is stored: a session is signed with its token, so it works on every node and ends with the token."""
+
+    def __init__(self, settings: Settings) -> None:
+        source = "TRIGGERER_TOKEN" if settings.token else str(settings.home_folder / "token")
+        self._main_token = settings.token or kept_secret(settings.home_folder, "token")
+        self._tokens: dict[str, Right] = {}
+        self._add(source, self._main_token, Right.ALL)
+        if settings.read_token:
+            self._add("TRIGGERER_READ_TOKEN", settings.read_token, Right.READ)
+        if settings.signal_token:
+            self._add("TRIGGERER_SIGNAL_TOKEN", settings.signal_token, Right.SIGNAL)
+
+    def _add(self, source: str, token: str, rights: Right) -> None:
+        if len(token) < _LEAST_TOKEN_CHARS:
+            raise UsageError(
+                f"{source} must hold at least {_LEAST_TOKEN_CHARS} characters, or it could be guessed; "
+                "make a token with `openssl rand -hex 32`"
+            )
+        if token in self._tokens:
+            raise UsageError("TRIGGERER_TOKEN, TRIGGERER_READ_TOKEN and TRIGGERER_SIGNAL_TOKEN must all differ")
+        self._tokens[token] = rights
+
+    def sign_in_link(self, host: str, port: int) -> str:
+        """The token is in the fragment, which a browser sends to no server and no proxy."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{port}/#token={quote(self._main_token, safe='')}"
+
+    def open_session(self, token: str) -> str:
+        _allow(self._rights_of_token(token), Right.READ)
+        expiry = str(int(time.time()) + _SESSION_SECONDS)
+        return f"{expiry}.{_signature(token.strip(), expiry)}"
+
+    def check(self, request: web.Request, needed: Right) -> Right:
+        """All of the request's rights. Raises `Refused` unless they include what is `needed`."""
+        if SESSION_HEADER in request.headers:
+            return _allow(self._rights_of_session(request.headers[SESSION_HEADER]), needed)
+        if (token := _bearer(request)) is not None:
+            return _allow(self._rights_of_token(token), needed)
+        raise Refused(401, "send the header `Authorization: Bearer TOKEN`, with the value of TRIGGERER_TOKEN")
+
+    def _rights_of_token(self, token: str) -> Right:
+        for known, rights in self._tokens.items():
+            if _same(known, token.strip()):
+                return rights
+        raise Refused(401, "that is not this service's token")
+
+    def _rights_of_session(self, session: str) -> Right:
+        expiry, _, signature = session.partition(".")
+        for token, rights in self._tokens.items():
+            if _same(signature, _signature(token, expiry)) and int(expiry) > time.time():
+                return rights
+        raise Refused(401, "this session has ended; sign in again")
 
 
-def sign_in_link(settings: Settings, port: int) -> str:
-    """The token is in the fragment, which a browser sends to no server and no proxy."""
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/sign-in#{quote(main_token(settings), safe='')}"
+def is_anonymous(request: web.Request) -> bool:
+    return SESSION_HEADER not in request.headers and _bearer(request) is None
+
+
+def _bearer(request: web.Request) -> str | None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else None
+
+
+def _allow(rights: Right, needed: Right) -> Right:
+    if needed not in rights:
+        raise Refused(403, f"this token can only {'read' if rights is Right.READ else 'send signals'}")
+    return rights
+
+
+def _signature(token: str, text: str) -> str:
+    return hmac.new(_bytes(token), _bytes(text), "sha256").hexdigest()
 
 
 def _same(one: str, other: str) -> bool:
@@ -51,61 +117,3 @@ def _same(one: str, other: str) -> bool:
 
 def _bytes(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
-
-
-class Access:
-    """Nothing is stored: a session is signed with its token, so it works on every node and ends with the token."""
-
-    def __init__(self, settings: Settings) -> None:
-        given = [
-            (main_token(settings), Right.ALL),
-            (settings.read_token, Right.READ),
-            (settings.signal_token, Right.SIGNAL),
-        ]
-        self._tokens = {token: right for token, right in given if token}
-        if len(self._tokens) < sum(bool(token) for token, _ in given):
-            raise UsageError("TRIGGERER_TOKEN, TRIGGERER_READ_TOKEN and TRIGGERER_SIGNAL_TOKEN must all differ")
-
-    def rights_of(self, token: str) -> Right:
-        return next((right for known, right in self._tokens.items() if _same(known, token.strip())), Right(0))
-
-    def check_bearer(self, request: web.Request, needed: Right) -> None:
-        """A cookie does not count here, so no other site can make a browser call the API."""
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise Refused(401, "send the header `Authorization: Bearer TOKEN`, with the value of TRIGGERER_TOKEN")
-        if not (rights := self.rights_of(token)):
-            raise Refused(401, "that is not this service's token")
-        if needed not in rights:
-            raise Refused(403, f"this token can only {'read' if rights is Right.READ else 'send signals'}")
-
-    def open_session(self, token: str) -> str:
-        expiry = str(int(time.time()) + SESSION_SECONDS)
-        return f"{expiry}.{_signature(token.strip(), expiry)}"
-
-    def session(self, request: web.Request) -> tuple[Right, str]:
-        """The rights of the request's cookie, and the proof that its forms must bring back."""
-        expiry, _, signature = request.cookies.get(COOKIE, "").partition(".")
-        for token, right in self._tokens.items():
-            if _same(signature, _signature(token, expiry)) and int(expiry) > time.time():
-                return right, _signature(token, f"form of {expiry}")
-        return Right(0), ""
-
-    def check_form(self, request: web.Request, proof: str) -> None:
-        rights, expected = self.session(request)
-        if not _same(proof, expected):
-            raise Refused(403, "this form is from another session; reload the page, and try again")
-        if Right.CHANGE not in rights:
-            raise Refused(403, "you are signed in with a token that can only read")
-
-
-def _signature(token: str, text: str) -> str:
-    return hmac.new(_bytes(token), _bytes(text), "sha256").hexdigest()
-
-
-def refuse_other_sites(request: web.Request) -> None:
-    """Browsers say where a request comes from. Another port of the same host is another site too."""
-    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
-    hosts = (request.host, request.headers.get("X-Forwarded-Host"))
-    if site not in ("same-origin", "none") and (site or (origin and origin.partition("://")[2] not in hosts)):
-        raise Refused(403, "this request came from another site")

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import json
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import msgspec
 from aiohttp import web
 
 from triggerer.authoring.errors import UsageError, nearest
+from triggerer.client.json_input import read_json
 from triggerer.web.access import Right
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -66,11 +66,9 @@ class Endpoint:
     async def _body(self, request: web.Request) -> Any:
         try:
             content = await request.read()
-            value = json.loads(content) if content.strip() else None if self.types["body"] is Any else {}
-        except RecursionError:
-            raise UsageError("the body is nested too deeply") from None
-        except (ValueError, web.RequestPayloadError) as error:
-            raise UsageError(f"the body is not JSON: {error}") from None
+        except web.RequestPayloadError as error:
+            raise UsageError(f"the body cannot be read: {error}") from None
+        value = read_json(content, "the body") if content.strip() else None if self.types["body"] is Any else {}
         return _convert(value, self.types["body"], "the body", strict=True)
 
 

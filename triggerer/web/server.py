@@ -1,8 +1,9 @@
-"""A node's port: health and metrics on every node, and with the web role the API and the pages."""
+"""A node's ports: health and metrics on every node, and with the web role the API and the pages."""
 
 import errno
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -10,12 +11,49 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from triggerer.authoring.errors import UsageError
 from triggerer.roles import metrics
 from triggerer.roles.node import Node
-from triggerer.settings import Settings
-from triggerer.web.access import MAX_BODY_BYTES
+from triggerer.web.access import Access
 from triggerer.web.gauges import ServiceGauges
 
 
-def make_app(node: Node) -> web.Application:
+class Listening(NamedTuple):
+    port: int
+    sign_in_link: str | None = None
+
+
+@asynccontextmanager
+async def serving(node: Node, any_port: bool) -> AsyncIterator[Listening]:
+    """Listen while the block runs. With `any_port`, a free one stands in for a port that is taken."""
+    settings = node.settings
+    async with AsyncExitStack() as stack:
+
+        async def listen(app: web.Application, port: int, flag: str, or_any: bool = False) -> int:
+            runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            try:
+                await web.TCPSite(runner, settings.host, port).start()
+            except OSError as error:
+                if not (or_any and error.errno == errno.EADDRINUSE):
+                    cause = str(error.strerror).rpartition(": ")[2]  # asyncio puts the address before it.
+                    raise UsageError(
+                        f"cannot listen on {settings.host}:{port}: {cause}; choose another --host or {flag}"
+                    ) from None
+                await web.TCPSite(runner, settings.host, 0).start()
+            return int(runner.addresses[0][1])
+
+        if "web" not in node.roles:
+            yield Listening(await listen(_with_health(web.Application(), node), settings.port, "--port", any_port))
+            return
+        from triggerer.web.site import make_site  # Other nodes start sooner without it.
+
+        site = make_site(node, access := Access(settings))
+        own = web.Application() if settings.web_port else site
+        port = await listen(_with_health(own, node), settings.port, "--port", any_port)
+        web_port = await listen(site, settings.web_port, "--web-port") if settings.web_port else port
+        yield Listening(port, access.sign_in_link(settings.host, web_port))
+
+
+def _with_health(app: web.Application, node: Node) -> web.Application:
     gauges = ServiceGauges(node.lease.database, node.roles)
 
     async def healthz(request: web.Request) -> web.Response:
@@ -29,30 +67,5 @@ def make_app(node: Node) -> web.Application:
         body = generate_latest(metrics.registry) + generate_latest(gauges)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
-    if "web" in node.roles:
-        from triggerer.web.site import add_site  # Other nodes start sooner without it.
-
-        add_site(app, node)
     return app
-
-
-@asynccontextmanager
-async def serving(node: Node) -> AsyncIterator[int]:
-    """Listen while the block runs, and give the port."""
-    host, port = node.settings.host, node.settings.port
-    runner = web.AppRunner(make_app(node), access_log=None, shutdown_timeout=0.5)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE or port != Settings.port:
-                raise UsageError(
-                    f"cannot listen on {host}:{port}: {error.strerror}; choose another --host or --port"
-                ) from None
-            await web.TCPSite(runner, host, 0).start()  # A second node on one machine needs no flag.
-        yield runner.addresses[0][1]
-    finally:
-        await runner.cleanup()

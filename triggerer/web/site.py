@@ -1,7 +1,8 @@
-"""What the web role adds to a node's port: the API and the pages, behind their guards."""
+"""What the web role serves: the API, the pages and their forms, each behind its guard."""
 
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,52 +10,96 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from triggerer.authoring.errors import UsageError
+from triggerer.authoring.masking import mask
+from triggerer.client import NotFound
 from triggerer.roles.node import Node
-from triggerer.web import api
-from triggerer.web.access import Access
-from triggerer.web.backend import EXPECTED, Backend, status_of
+from triggerer.store.database import Unavailable
+from triggerer.web.access import Access, Refused, Right, is_anonymous
+from triggerer.web.api import ENDPOINTS
 from triggerer.web.endpoint import Endpoint
-from triggerer.web.forms import Forms
-from triggerer.web.pages import Pages
+from triggerer.web.forms import FORMS, Done, read_form
+from triggerer.web.node_client import NodeClient
+from triggerer.web.pages import PAGES, Values
+from triggerer.web.rendering import render
 
+_MAX_BODY_BYTES = 1024 * 1024
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+_NO_RIGHTS = Right(0)
 
 
-def add_site(app: web.Application, node: Node) -> None:
-    client, access = Backend(node), Access(node.settings)
-    pages = Pages(client, access)
+def make_site(node: Node, access: Access) -> web.Application:
+    client = NodeClient(node)
 
-    def serve(endpoint: Endpoint) -> Callable[[web.Request], Awaitable[web.Response]]:
-        async def handle(request: web.Request) -> web.Response:
-            access.check_bearer(request, endpoint.right)
-            return _json(await endpoint.function(client, **await endpoint.arguments(request)))
+    async def call(endpoint: Endpoint, request: web.Request) -> web.Response:
+        access.check(request, endpoint.right)
+        return _json(await endpoint.function(client, **await endpoint.arguments(request)))
 
-        return handle
+    async def show(gather: Callable[..., Awaitable[Values]], request: web.Request) -> web.Response:
+        if is_anonymous(request):  # As every visit is. The script then asks again with its session, or for a token.
+            return await render(request, "sign-in", _NO_RIGHTS)
+        rights = request["rights"] = access.check(request, Right.READ)
+        return await render(request, gather.__name__, rights, **await gather(client, request))
 
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        try:
-            response = await handler(request)
-        except EXPECTED as error:
-            status, message = status_of(error)
-            for_programs = request.path.partition("/")[2].partition("/")[0] == "api"
-            response = _json({"error": message}, status) if for_programs else pages.refusal(request, status, message)
-            if status == 401:
-                response.headers["WWW-Authenticate"] = "Bearer"
-        response.headers.update(_HEADERS)
-        response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"
-        return response
+    async def submit(act: Callable[..., Awaitable[Done]], request: web.Request) -> web.Response:
+        access.check(request, Right.CHANGE)
+        return _json(await act(client, request, await read_form(request)))
 
-    app.middlewares.append(guard)
-    app.add_routes([web.route(each.method, each.route, serve(each)) for each in api.ENDPOINTS])
-    app.add_routes([*pages.routes(), *Forms(client, access, pages).routes()])
-    app.router.add_static("/static", Path(__file__).with_name("static"))
+    async def sign_in(request: web.Request) -> web.Response:
+        return _json({"session": access.open_session((await read_form(request)).get("token", ""))})
+
+    app = web.Application(client_max_size=_MAX_BODY_BYTES, middlewares=[_guard])
+    app.add_routes(
+        [
+            *(web.route(each.method, each.route, partial(call, each)) for each in ENDPOINTS),
+            *(web.get(path, partial(show, gather)) for path, gather in PAGES.items()),
+            *(web.post(path, partial(submit, act)) for path, act in FORMS.items()),
+            web.post("/sign-in", sign_in),
+            web.static("/static", Path(__file__).with_name("static")),
+        ]
+    )
     app.on_cleanup.append(lambda _: client.close())
+    return app
+
+
+@web.middleware
+async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        response = await handler(request)
+    except (Refused, UsageError, Unavailable, web.HTTPError) as error:
+        status, message = _explain(error)
+        if request.method == "GET" and request.path.split("/")[1] != "api":
+            rights = request.get("rights", _NO_RIGHTS)
+            response = await render(request, "refusal", rights, status, status=status, message=message)
+        else:
+            response = _json({"error": message}, status)
+        if status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+    response.headers.update(_HEADERS)
+    response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"
+    return response
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case web.HTTPRequestEntityTooLarge():
+            return 413, f"the body is over the limit of {_MAX_BODY_BYTES:,} bytes"
+        case web.HTTPMethodNotAllowed():
+            return 405, f"this path takes {', '.join(sorted(error.allowed_methods))}"
+        case web.HTTPError():
+            return error.status, "there is nothing at this path" if error.status == 404 else error.reason
+        case Unavailable():
+            return 503, f"the database is away: {error}"
+        case Refused():
+            return error.status, str(error)
+        case UsageError(__context__=Unavailable()):
+            return 503, str(error)
+    return 404 if isinstance(error, NotFound) else 400, mask(str(error))
 
 
 def _json(value: Any, status: int = 200) -> web.Response:

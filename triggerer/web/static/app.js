@@ -1,18 +1,53 @@
-// Live updates, selection, confirmation and keys. The pages work without it, only less pleasantly.
+// Loads each page with the session, keeps it fresh, and posts its forms. Also selection, confirmation and keys.
 
 import { patch } from "./patch.js";
+import { fetchPage, hasSession, post, signIn, signOut } from "./session.js";
 
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
 const REFRESH_MS = 2000;
 
-// The link that `serve` prints has the token in its fragment.
-const signIn = one("#sign-in");
-if (signIn && location.hash.length > 1) {
-  signIn.token.value = decodeURIComponent(location.hash.slice(1));
-  history.replaceState(null, "", location.pathname + location.search);
-  signIn.submit();
+function toast(text, failed = false) {
+  one(".toast")?.remove();
+  const shown = Object.assign(document.createElement("div"), {
+    className: failed ? "toast failed" : "toast",
+    role: failed ? "alert" : "status",
+    textContent: failed ? text[0].toUpperCase() + text.slice(1) : text,
+  });
+  (one("dialog[open]") ?? document.body).append(shown);  // An open dialog covers all else.
 }
+
+async function showPage() {
+  try {
+    const { page } = await fetchPage();
+    document.title = page.title;
+    document.body.replaceWith(page.body);
+    showSelection();
+  } catch (error) {
+    toast(`this page cannot be loaded: ${error.message}`, true);
+  }
+}
+
+async function enter(token) {
+  const problem = token && (await signIn(token));
+  if (hasSession() && !problem) return showPage();
+  one("#sign-in").hidden = false;
+  one("[name=token]").select();
+  if (problem) toast(problem, true);
+}
+
+let posting = false;
+async function submit(form, button) {
+  if (posting) return;  // A double click must not start two runs.
+  posting = true;
+  // Not form.action, which is the button of that name.
+  const { error, message, go_to: address } = await post(form.getAttribute("action"), new FormData(form, button));
+  if (address) return location.assign(address);
+  if (!error) await showPage();
+  if (error || message) toast(error || message, Boolean(error));
+  posting = false;
+}
+addEventListener("pageshow", () => (posting = false));
 
 function showSelection() {
   const label = one("#picked");
@@ -30,32 +65,25 @@ function showSelection() {
 
 async function refresh() {
   const began = performance.now();
-  const busy = () => document.hidden || one("dialog[open]") || !getSelection().isCollapsed;
-  if (!busy()) {
+  const main = one("main");
+  const busy = () => document.hidden || main !== one("main") || one("dialog[open]") || !getSelection().isCollapsed;
+  if (one("main[data-live]") && !busy()) {
     let trouble = "";
     try {
-      const reply = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
-      if (reply.redirected) return location.reload();
-      const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("main");
-      if (!reply.ok) trouble = fresh.querySelector("h1").textContent;
-      else if (!busy()) patch(one("main"), fresh);
+      const { ok, page } = await fetchPage();
+      if (!ok) trouble = page.querySelector("h1").textContent;
+      else if (!busy()) patch(main, page.querySelector("main"));
     } catch {
       trouble = "Reconnecting";
     }
     const live = one("#live");
-    if (live.textContent !== (trouble || "Live")) live.textContent = trouble || "Live";
-    live.classList.toggle("stale", Boolean(trouble));
+    if (live && live.textContent !== (trouble || "Live")) live.textContent = trouble || "Live";
+    live?.classList.toggle("stale", Boolean(trouble));
     showSelection();
   }
   // A page that is slow to make is asked for less often.
   setTimeout(refresh, Math.min(Math.max(REFRESH_MS, 10 * (performance.now() - began)), 15000));
 }
-
-if (one("main[data-live]")) {
-  one("#live").hidden = false;
-  setTimeout(refresh, REFRESH_MS);
-}
-showSelection();
 
 document.addEventListener("change", ({ target }) => {
   if (target.id === "pick-page") for (const box of all("input[name=id]")) box.checked = target.checked;
@@ -65,20 +93,11 @@ document.addEventListener("change", ({ target }) => {
   showSelection();
 });
 
-document.addEventListener("input", ({ target }) => {
-  if (!target.matches("[data-json]")) return;
-  try {
-    JSON.parse(target.value.trim() || "{}");
-    target.setCustomValidity("");
-  } catch (error) {
-    target.setCustomValidity(error.message);
-  }
-});
-
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (button?.dataset.opens) document.getElementById(button.dataset.opens).showModal();
   if (button?.hasAttribute("data-closes")) button.closest("dialog").close();
+  if (button?.id === "sign-out") signOut();
   if (button?.id === "theme") {
     const { dataset } = document.documentElement;
     const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -86,20 +105,18 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
-let confirmed = null;
 document.addEventListener("submit", (event) => {
   const { target: form, submitter: button } = event;
-  if (!button?.dataset.effect || button === confirmed) return;
+  if (form.method !== "post") return;
   event.preventDefault();
+  if (form.matches("#sign-in")) return enter(form.token.value);
+  if (!button.dataset.effect) return submit(form, button);
   const dialog = one("#confirm");
   one("#question").textContent = button.dataset.question.split("%").join(form.dataset.subject);
   one("#effect").textContent = button.dataset.effect;
   one("#yes").textContent = button.value === "cancel" ? "Yes, cancel" : button.textContent;
   dialog.returnValue = "";
-  dialog.onclose = () => {
-    if (dialog.returnValue) form.requestSubmit((confirmed = button));
-    confirmed = null;
-  };
+  dialog.onclose = () => dialog.returnValue && submit(form, button);
   dialog.showModal();
 });
 
@@ -124,3 +141,21 @@ document.addEventListener("keydown", (event) => {
   }
   lastKey = key;
 });
+
+// The link that `serve` prints has the token in its fragment.
+function enterByLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) history.replaceState(null, "", location.pathname + location.search);
+  return enter(token);
+}
+
+if (one("#sign-in")) {
+  addEventListener("hashchange", () => location.hash.startsWith("#token=") && location.reload());
+  await enterByLink();
+  // The browser has tried to scroll already, when the page was still empty.
+  const left = JSON.parse(sessionStorage.getItem(location.href));
+  if (left && performance.getEntriesByType("navigation")[0].type !== "navigate") scrollTo(0, left);
+  else document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  addEventListener("pagehide", () => sessionStorage.setItem(location.href, scrollY));
+  setTimeout(refresh, REFRESH_MS);
+}

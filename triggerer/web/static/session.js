@@ -1,0 +1,38 @@
+// The session is kept in localStorage, which belongs to one origin. A cookie would go to every port of the host.
+
+export const hasSession = () => localStorage.getItem("session") !== null;
+
+export function signOut() {
+  localStorage.removeItem("session");
+  location.reload();
+}
+
+async function send(address, options) {
+  const reply = await fetch(address, { ...options, headers: { "Triggerer-Session": localStorage.getItem("session") ?? "" } });
+  if (reply.status === 401 && address !== "/sign-in") signOut();
+  return reply;
+}
+
+// The page at this address as it is now, and whether it is more than a refusal.
+export async function fetchPage() {
+  const reply = await send(location.href, { signal: AbortSignal.timeout(30000) });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!page.querySelector("main#main")) throw new Error(`the answer was ${reply.status}`);  // A proxy's own page.
+  return { ok: reply.ok, page };
+}
+
+// The answer to a form. It has an `error` if anything went wrong.
+export async function post(address, fields) {
+  try {
+    return await (await send(address, { method: "POST", body: new URLSearchParams(fields) })).json();
+  } catch {
+    return { error: "the service gave no answer, so look whether this was done" };
+  }
+}
+
+// Gives what was wrong, if anything.
+export async function signIn(token) {
+  const { session, error } = await post("/sign-in", { token });
+  if (session) localStorage.setItem("session", session);
+  return error;
+}
