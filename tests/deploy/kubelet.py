@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from tests.deploy.chart import ROOT
-from tests.rig import until
+from tests.rig import free_port, until
 from tests.rig.service import Process
 
 ENTRYPOINT = json.loads(re.search(r"^ENTRYPOINT (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1])
@@ -56,8 +56,12 @@ class Kubelet:
             else:
                 value = self._local(re.sub(r"\$\((\w+)\)", lambda name: given[name[1]], variable["value"]))
                 given[variable["name"]] = f"{root}{value}" if value.startswith("/") else value
-        for port in container.get("ports", ()):
-            assert (given["TRIGGERER_HOST"], given["TRIGGERER_PORT"]) == ("0.0.0.0", str(port["containerPort"]))
+        ports = {each["name"]: str(each["containerPort"]) for each in container.get("ports", ())}
+        if ports:
+            assert (given["TRIGGERER_HOST"], given["TRIGGERER_PORT"]) == ("0.0.0.0", ports["http"])
+            assert given.get("TRIGGERER_WEB_PORT") == ports.get("web")
+        if "web" in ports:
+            given["TRIGGERER_WEB_PORT"] = str(free_port())
         machine = {name: value for name, value in self.service.environment.items() if "TRIGGERER_" not in name}
         path = f"{Path(sys.executable).parent}:{machine['PATH']}"
         return machine | given | {"TRIGGERER_HOST": "127.0.0.1", "TRIGGERER_PORT": "0", "PATH": path}
@@ -84,6 +88,7 @@ class Kubelet:
 
         [serving] = await until(listening)
         process.port, process.id = serving["port"], serving["node"]
+        process.ports = {"http": process.port, "web": environment.get("TRIGGERER_WEB_PORT")}
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
             await until(lambda probe=probe: self.passes(role, process, probe))
         return process

@@ -245,7 +245,11 @@ def test_keda_owns_the_replicas_and_reaches_either_database(airflow, production)
 def test_a_network_policy_admits_only_the_named_peers(helm, production):
     given, policies = example("production")["networkPolicy"], production.of("NetworkPolicy")
     assert policies["worker"]["spec"]["ingress"] == [{"from": given["metricsFrom"], "ports": [{"port": 8793}]}]
-    assert policies["web"]["spec"]["ingress"][0]["from"][1:] == given["webFrom"] + given["metricsFrom"]
+    metrics, site = policies["web"]["spec"]["ingress"]
+    assert (site["from"][1:], site["ports"]) == (given["webFrom"], [{"port": 8794}])
+    assert [metrics] == policies["worker"]["spec"]["ingress"]
+    bundled = helm.render({"networkPolicy": {"enabled": True}}).of("NetworkPolicy")["postgresql"]
+    assert bundled["spec"]["ingress"] == [{"from": site["from"][:1], "ports": [{"port": 5432}]}]
     assert "ingress" not in helm.render(example("workers-only")).of("NetworkPolicy")["worker"]["spec"]
 
 

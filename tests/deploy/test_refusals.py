@@ -51,6 +51,7 @@ def test_combinations_that_cannot_work_are_refused_with_the_reason(helm):
         "set postgresql.maxConnections, not",
         "would be ignored",
         "must differ",
+        "secrets.readToken must hold at least 20 characters",
         "a-b and a_b would both be TRIGGERER_CONN_A_B",
         "dags.configMap and dags.gitSync are set",
         "has no repo",
@@ -79,6 +80,7 @@ def test_values_that_would_cut_a_part_off_are_refused(helm):
             "triggerer": to_zero,
             "workers": to_zero,
             "ingress": {"enabled": True, "host": "waits.example.com"},
+            "web": {"service": {"type": "LoadBalancer"}},
             "podMonitor": {"enabled": True},
             "networkPolicy": {"enabled": True},
         }
@@ -91,10 +93,18 @@ def test_values_that_would_cut_a_part_off_are_refused(helm):
         "needs both enabled and existingClaim",
         "needs sshKeySecret",
         "cannot both scale to 0",
+        "ingress has no TLS",
+        "a LoadBalancer Service would take tokens in the clear",
         "networkPolicy.webFrom",
         "networkPolicy.metricsFrom",
         "networkPolicy.databaseFrom",
     )
+
+
+def test_tls_may_end_in_front_of_the_release(helm):
+    web = {"tlsInFront": True, "service": {"type": "LoadBalancer"}}
+    manifests = helm.render({"web": web, "ingress": {"enabled": True, "host": "waits.example.com"}})
+    assert "tls" not in manifests.of("Ingress")["web"]["spec"]
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 
+import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -129,7 +130,9 @@ async def test_a_rollout_of_the_rendered_pods_loses_no_wait(kubelet):
 
     await check_metrics(manifests, pods)
     [port] = manifests.of("Service")["web"]["spec"]["ports"]
-    kubelet.addresses[f"{PREFIX}-web:{port['port']}"] = f"127.0.0.1:{pods[-1].port}"
+    kubelet.addresses[f"{PREFIX}-web:{port['port']}"] = behind = f"127.0.0.1:{pods[-1].ports[port['targetPort']]}"
+    async with aiohttp.ClientSession(f"http://{behind}") as http:  # All that the Service and an Ingress lead to.
+        assert [(await http.get(path)).status for path in ("/", "/api/status", "/metrics")] == [200, 401, 404]
     passed = await helm_test(kubelet)
     assert (passed.returncode, passed.stdout) == (0, "ok: 5 nodes, with the roles scheduler, triggerer, web, worker\n")
     await pods[-1].stop()

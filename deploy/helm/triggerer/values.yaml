@@ -43,7 +43,7 @@ secrets:
   # Argo CD and `helm template` need this: they cannot read what was generated before.
   existingSecret: ""
   secretKey: ""  # Encrypts triggers' arguments. NEW,OLD during a rotation.
-  token: ""  # For the UI and the API.
+  token: ""  # For the UI and the API. Each token has at least 20 characters.
   readToken: ""  # Can only read. There is none, if empty.
   signalToken: ""  # Can only send signals. There is none, if empty.
 
@@ -201,6 +201,7 @@ web:
   replicas: 2
   resources: {}
   terminationGracePeriodSeconds: 30
+  tlsInFront: false  # Whether TLS ends before the Ingress or Service, as in a cloud's load balancer.
   service:
     type: ClusterIP
     port: 8793
@@ -213,7 +214,7 @@ ingress:
   host: ""
   ingressClassName: ""
   annotations: {}
-  tlsSecretName: ""  # Without TLS here or in front, the token crosses the network in the clear.
+  tlsSecretName: ""  # Needed, unless web.tlsInFront is set.
 
 # Shuts out all incoming traffic but the release's own and these peers. Outgoing traffic stays open.
 # A peer is like {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}.

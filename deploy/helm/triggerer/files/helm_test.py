@@ -17,7 +17,7 @@ problems += [f"{broken['file']} cannot be used: {broken['error']}" for broken in
 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 for url in urls:
     try:
-        direct.open(f"{url}/readyz", timeout=10)
+        direct.open(url, timeout=10)
     except OSError as error:
         problems.append(f"{url} is not ready: {error}")
 

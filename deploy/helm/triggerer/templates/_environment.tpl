@@ -7,6 +7,7 @@
 - name: TRIGGERER_SECRET_KEY
   valueFrom: {secretKeyRef: {name: {{ quote $keys }}, key: secret-key}}
 {{- if eq .component "web" }}
+- {name: TRIGGERER_WEB_PORT, value: {{ include "triggerer.webPort" . | quote }}}
 - name: TRIGGERER_TOKEN
   valueFrom: {secretKeyRef: {name: {{ quote $keys }}, key: token}}
 - name: TRIGGERER_READ_TOKEN
@@ -89,6 +90,7 @@ envFrom: {{- toYaml . | nindent 2 }}
   "SIGNAL_TOKEN" "secrets.signalToken or secrets.existingSecret"
   "DAGS" "dags.path"
   "PORT" "web.service.port"
+  "WEB_PORT" "web.service.port"
   "GRACE_PERIOD" "the role's terminationGracePeriodSeconds"
   "QUEUES" "workers.queues and triggerer.queues"
   "CAPACITY" "triggerer.capacity"

@@ -37,6 +37,11 @@
 
 {{- with $values.secrets }}
 {{- $tokens := compact (list .token .readToken .signalToken) }}
+{{- range $key, $token := pick . "token" "readToken" "signalToken" }}
+{{- if and $token (lt (len (trim $token)) 20) }}
+{{- $problems = append $problems (printf "secrets.%s must hold at least 20 characters, or it could be guessed; make one with `openssl rand -hex 32`" $key) }}
+{{- end }}
+{{- end }}
 {{- if and .existingSecret (or .secretKey $tokens) }}
 {{- $problems = append $problems "secrets.existingSecret is set, so the key and tokens beside it would be ignored; put them in that Secret" }}
 {{- end }}
@@ -119,6 +124,14 @@
 {{- end }}
 {{- if and .enabled (not .host) }}
 {{- $problems = append $problems "ingress needs a host, or it would answer for every name of the cluster" }}
+{{- end }}
+{{- if and .enabled (not .tlsSecretName) (not $values.web.tlsInFront) }}
+{{- $problems = append $problems "ingress has no TLS, so tokens would cross the network in the clear; set ingress.tlsSecretName, or web.tlsInFront if TLS ends before it" }}
+{{- end }}
+{{- end }}
+{{- with $values.web }}
+{{- if and .enabled (ne .service.type "ClusterIP") (not .tlsInFront) }}
+{{- $problems = append $problems (printf "a %s Service would take tokens in the clear from outside the cluster; use ingress, or set web.tlsInFront if TLS ends before it" .service.type) }}
 {{- end }}
 {{- end }}
 {{- with $values.networkPolicy }}

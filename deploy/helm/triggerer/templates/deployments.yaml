@@ -59,6 +59,9 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: {{ include "triggerer.port" $ }}}
+            {{- if eq $component "web" }}
+            - {name: web, containerPort: {{ include "triggerer.webPort" $ }}}
+            {{- end }}
           {{- include "triggerer.container" $this | nindent 10 }}
           {{- include "triggerer.probes" $this | trim | nindent 10 }}
           {{- if $role.containerLifecycleHooks }}

@@ -1,17 +1,15 @@
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
 {{- $release := list (dict "podSelector" (dict "matchLabels" (include "triggerer.selector" (dict "root" $) | fromYaml))) }}
-{{- $peers := dict }}
-{{- range $component, $_ := include "triggerer.roles" $ | fromYaml }}
-{{- $_ := set $peers $component ($.Values.networkPolicy.metricsFrom | default list) }}
+{{- $components := keys (include "triggerer.roles" $ | fromYaml) | sortAlpha }}
+{{- $policy := . }}
+{{- range $component := ternary (append $components "postgresql") $components (eq (include "triggerer.bundled" $) "true") }}
+{{- $peers := dict (include "triggerer.port" $) $policy.metricsFrom }}
+{{- if eq $component "web" }}
+{{- $_ := set $peers (include "triggerer.webPort" $) (concat $release ($policy.webFrom | default list)) }}
+{{- else if eq $component "postgresql" }}
+{{- $peers = dict "5432" (concat $release ($policy.databaseFrom | default list)) }}
 {{- end }}
-{{- if $.Values.web.enabled }}
-{{- $_ := set $peers "web" (concat $release (.webFrom | default list) $peers.web) }}
-{{- end }}
-{{- if include "triggerer.bundled" $ }}
-{{- $_ := set $peers "postgresql" (concat $release (.databaseFrom | default list)) }}
-{{- end }}
-{{- range $component, $from := $peers }}
 {{- $this := dict "root" $ "component" $component }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -22,10 +20,14 @@ spec:
     matchLabels: {{- include "triggerer.selector" $this | nindent 6 }}
   policyTypes: [Ingress]
   {{- /* A rule with no peers would let everyone in. */}}
-  {{- with $from }}
+  {{- if compact (values $peers) }}
   ingress:
+    {{- range $port, $from := $peers }}
+    {{- with $from }}
     - from: {{- toYaml . | nindent 8 }}
-      ports: [{port: {{ ternary 5432 (include "triggerer.port" $) (eq $component "postgresql") }}}]
+      ports: [{port: {{ $port }}}]
+    {{- end }}
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}

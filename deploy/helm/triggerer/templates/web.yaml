@@ -7,7 +7,7 @@ spec:
   type: {{ .Values.web.service.type }}
   selector: {{- include "triggerer.selector" $this | nindent 4 }}
   ports:
-    - {name: http, port: {{ int .Values.web.service.port }}, targetPort: http}
+    - {name: http, port: {{ int .Values.web.service.port }}, targetPort: web}
 {{- with .Values.ingress }}
 {{- if .enabled }}
 ---
