@@ -250,8 +250,7 @@ class Stopped(Message):
 
 
 Answer = Done | Called | Inspected
-Request = Step | Call | RunCallback | Inspect
-ToChild = Request | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
+ToChild = Step | Call | RunCallback | Inspect | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
 ToNode = Answer | Outcomes | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
 
 _LENGTH = struct.Struct("<I")
