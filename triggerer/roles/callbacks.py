@@ -11,7 +11,8 @@ from msgspec.structs import astuple
 
 from triggerer.authoring.context import Job
 from triggerer.roles.bell import Bell
-from triggerer.roles.children.pool import Crashed, ProcessPool
+from triggerer.roles.children.member import Crashed
+from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.journal import Journal
 from triggerer.roles.lease import Lease
 from triggerer.runtime.messages import Called, Outcome, RunCallback

@@ -93,6 +93,12 @@ class Step(Message):
     skew: float
 
 
+class Train(Message):
+    """See `train.py`."""
+
+    steps: list[Step]
+
+
 class Done(Message):
     outcome: Outcome | None = None
     deferral: Deferral | None = None
@@ -250,7 +256,7 @@ class Stopped(Message):
 
 
 Answer = Done | Called | Inspected
-ToChild = Step | Call | RunCallback | Inspect | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
+ToChild = Step | Train | Call | RunCallback | Inspect | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
 ToNode = Answer | Outcomes | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
 
 _LENGTH = struct.Struct("<I")

@@ -19,6 +19,7 @@ import structlog
 from triggerer.authoring.errors import is_users_file, place
 from triggerer.runtime import messages
 from triggerer.runtime.hosts.marks import CELL_BYTES
+from triggerer.runtime.train import Track
 
 _UNWIND_SECONDS = 2.0
 _LONGEST_LINE = 64 * 1024
@@ -34,9 +35,11 @@ class Child(asyncio.Protocol):
         self.pid = 0
         self.notes = tempfile.TemporaryFile()  # noqa: SIM115 - the loop's marks, then any stack that it dumps
         self.notes.truncate(CELL_BYTES)
+        self.track = Track()
         self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self.on_message: Callable[[Any], None] = lambda message: None
         self.on_output: Callable[[str], None] = lambda text: None
+        self.before_output: Callable[[], None] = lambda: None
         self.inbox: asyncio.WriteTransport
         self.outbox: asyncio.WriteTransport
         self._output, self._opened = output, opened
@@ -66,6 +69,7 @@ class Child(asyncio.Protocol):
         """Pass on what the pipe holds. A line is held until it is whole, so that no secret is split past the mask."""
         if self.exited.done():
             return
+        self.before_output()
         try:
             if not (data := os.read(self._output, 1 << 20)):
                 asyncio.get_running_loop().remove_reader(self._output)
@@ -127,6 +131,7 @@ class Child(asyncio.Protocol):
         asyncio.get_running_loop().remove_reader(self._output)
         os.close(self._output)
         self.notes.close()
+        self.track.close()
         self.inbox.close()
 
     def death(self) -> str:

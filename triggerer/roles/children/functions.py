@@ -11,7 +11,8 @@ import time
 
 import structlog
 
-from triggerer.roles.children.pool import Crashed, Member, ProcessPool
+from triggerer.roles.children.member import Crashed, Member
+from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.journal import Journal
 from triggerer.runtime.messages import Call, Called
 from triggerer.runtime.waits.terms import Trouble

@@ -88,6 +88,7 @@ class Zygote:
                     self._started = loop.create_future()
                     with contextlib.suppress(ConnectionError):
                         descriptors = [their_inbox.fileno(), their_outbox.fileno(), their_output, child.notes.fileno()]
+                        descriptors += [child.track.theirs.fileno(), output]
                         socket.send_fds(self._control, [kind], descriptors)
                     child.pid = await self._started
         if child.pid < 0:
@@ -120,7 +121,7 @@ class Zygote:
 
 @contextlib.asynccontextmanager
 async def open_zygote(folder: Path, eager: bool = True) -> AsyncIterator[Zygote]:
-    with contextlib.suppress(ValueError, OSError):  # Each child takes four descriptors.
+    with contextlib.suppress(ValueError, OSError):  # Each child takes six descriptors.
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65_536),) * 2)
     zygote = Zygote(folder)
     if eager:  # Its imports then overlap with the start of the database.

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from triggerer.authoring.context import Job
 from triggerer.authoring.masking import mask
-from triggerer.roles.children.pool import IDLE_SECONDS, Crashed, ProcessPool
+from triggerer.roles.children.member import Crashed
+from triggerer.roles.children.pool import IDLE_SECONDS, ProcessPool
 from triggerer.roles.children.switchboard import Switchboard
 from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.folder import REREAD_SECONDS

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from triggerer.roles.children.pool import Member, ProcessPool
+from triggerer.roles.children.member import Member
+from triggerer.roles.children.pool import ProcessPool
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step
 
 

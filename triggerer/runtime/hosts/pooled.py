@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -15,8 +16,22 @@ from triggerer.runtime.callbacks import run_callback
 from triggerer.runtime.hosts.link import LinkedHost
 from triggerer.runtime.inspecting import inspect_file
 from triggerer.runtime.loading import find_dag
-from triggerer.runtime.messages import Answer, Call, Drop, Inspect, Loaded, Nudge, Outcome, RunCallback, Step, Waiting
+from triggerer.runtime.messages import (
+    Answer,
+    Call,
+    Done,
+    Drop,
+    Inspect,
+    Loaded,
+    Nudge,
+    Outcome,
+    RunCallback,
+    Step,
+    Train,
+    Waiting,
+)
 from triggerer.runtime.steps import run_step
+from triggerer.runtime.train import go_on
 from triggerer.runtime.waits.polling import PollingWait
 from triggerer.runtime.waits.terms import Trouble, grace, timeout_message, verdict
 from triggerer.runtime.waits.wait import Wait, kind_of
@@ -46,26 +61,37 @@ class PooledHost(LinkedHost):
             self.send(Waiting(False))
             self.stop_listening()
 
-    def serve(self, folder: Path) -> None:
+    def serve(self, folder: Path, track: socket.socket, output: int) -> None:
+        """`track` and `output`, the node's end of the pipe that this process prints to, are for trains."""
         # SIGTERM unwinds the user's code, so that its `finally` blocks run.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        home, files = os.open(".", os.O_RDONLY), set()
+        self._folder, self._home, self._files = folder, os.open(".", os.O_RDONLY), set[str | None]()
         while True:
-            for request in self.receive():
-                if (job := getattr(request, "job", None)) and job.file not in files:
-                    with contextlib.suppress(CodeMissing):
-                        find_dag(job)
-                    files.add(job.file)
-                    self.send(Loaded(job.file))
-                if answer := self._answer(request, folder):
-                    sys.stdout.flush()
-                    sys.stderr.flush()
-                    if self.counts:
-                        self.send_counts()
+            for message in self.receive():
+                first, *rest = message.steps if type(message) is Train else [message]
+                answer = self._serve(first)
+                for step in rest:
+                    if type(answer) is not Done or not go_on(track, output, answer):
+                        break
+                    answer = self._serve(step)
+                if answer:
                     self.send(answer)
-                    os.fchdir(home)  # One task's `chdir` must not move the next.
 
-    def _answer(self, request: Any, folder: Path) -> Answer | None:
+    def _serve(self, request: Any) -> Answer | None:
+        if (job := getattr(request, "job", None)) and job.file not in self._files:
+            with contextlib.suppress(CodeMissing):
+                find_dag(job)
+            self._files.add(job.file)
+            self.send(Loaded(job.file))
+        answer = self._answer(request)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if self.counts:
+            self.send_counts()
+        os.fchdir(self._home)  # One task's `chdir` must not move the next.
+        return answer
+
+    def _answer(self, request: Any) -> Answer | None:
         match request:
             case Step():
                 self.skew = request.skew
@@ -78,5 +104,5 @@ class PooledHost(LinkedHost):
             case RunCallback():
                 return run_callback(request)
             case Inspect():
-                return inspect_file(request.file, folder)
+                return inspect_file(request.file, self._folder)
         return None  # Meant for a wait that has just ended.

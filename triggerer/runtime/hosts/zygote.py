@@ -43,7 +43,7 @@ class _CurrentStderr:
 def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
     code = 1
     try:
-        inbox, outbox, output, notes = descriptors
+        inbox, outbox, output, notes, track, unread = descriptors
         os.setpgid(0, 0)  # So that one signal reaches all that it starts.
         if _libc:
             _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -66,7 +66,7 @@ def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
         if isinstance(own, LoopHost):
             uvloop.run(own.serve(folder, notes))
         else:
-            own.serve(folder)
+            own.serve(folder, socket.socket(fileno=track), unread)
     except KeyboardInterrupt:
         code = 0
     except BaseException:
@@ -119,7 +119,7 @@ def main(control: socket.socket, folder: Path) -> None:
                         os.killpg(ended[0], signal.SIGKILL)
                     control.sendall(NEWS.pack(ended[0], os.waitstatus_to_exitcode(ended[1])))
             if control in readable:
-                kind, descriptors, _, _ = socket.recv_fds(control, 1, 4)
+                kind, descriptors, _, _ = socket.recv_fds(control, 1, 6)
                 if not kind:
                     return
                 if kind == READER:
