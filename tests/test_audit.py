@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import resource
 import subprocess
 import textwrap
 
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.rig.audit import audit, sensors_in, write
+from tests.rig.service import COMMAND
 from triggerer.audit.report import as_data
 from triggerer.audit.survey import survey
 
@@ -346,6 +348,19 @@ def test_a_file_that_cannot_be_read_is_reported_and_the_rest_are_read(tmp_path):
     assert all(bad[name][1] in error for name, error in errors.items())
     assert (result.exit_code, [row["task_id"] for row in report["sensors"]]) == (0, ["é"])
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_file_that_has_no_room_to_grow_is_left_as_it_was(tmp_path):
+    file = write(tmp_path / "dag.py", "from sensors import FileSensor\nFileSensor(task_id='a', filepath='/in')\n")
+    before = file.read_bytes()
+    done = subprocess.run(
+        [COMMAND, "audit", file, "--fix"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 4,) * 2),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, file.read_bytes()) == (1, before) and "it cannot be written" in done.stdout
 
 
 def test_values_that_multiply_themselves_end_quickly(tmp_path):

@@ -45,6 +45,9 @@ def gate(task_id="gate", **options):
 with DAG("gated", tags=["demo"]):
     gate() >> EmptyOperator(task_id="after")
 
+with DAG("nightly", schedule="0 2 * * *", timezone="Europe/Berlin", start_date="2999-01-01"):
+    task(lambda ds, conf: [ds, conf], task_id="dated")()
+
 with DAG("eager"):
     gate(poke_interval=0.05)
 
@@ -127,6 +130,7 @@ with DAG("on_ticks", schedule=[Asset("ticks", watchers=[AssetWatcher("clock", Ti
 def shared_service(postgres, tmp_path_factory):
     service = Service(tmp_path_factory.mktemp("operating"), asyncio.run(postgres.new_database()))
     service.environment |= {
+        "TRIGGERER_LEASE": "60",  # On a busy machine the node must not pass for dead.
         "TRIGGERER_TOKEN": TOKEN,
         "TRIGGERER_READ_TOKEN": READ_TOKEN,
         "TRIGGERER_SIGNAL_TOKEN": SIGNAL_TOKEN,
@@ -173,8 +177,13 @@ async def task_when(client, run, task_id, condition):
 
 
 async def checked(client, run, task_id="gate"):
-    """The task, once it is waiting and has made a check."""
-    return await task_when(client, run, task_id, lambda task: task.wait and task.wait.checks)
+    """The task, once it has settled into its wait and made a check. One named after a mode waits in that mode."""
+    mode = task_id if task_id in ("poke", "reschedule") else "deferred"
+
+    def settled(task):
+        return task.cause in ("waiting", "fault") and task.wait.mode == mode and task.wait.checks
+
+    return await task_when(client, run, task_id, settled)
 
 
 async def states(client, run):

@@ -93,9 +93,7 @@ async def test_a_cancelled_run_stops_waits_in_every_mode_and_can_be_cleared(live
 async def test_poke_checks_now_in_every_mode(live, client):
     run = await client.start("modes", {"flag": "poked"})
     for mode in ("deferred", "poke", "reschedule"):
-        await task_when(
-            client, run, mode, lambda task, mode=mode: task.wait and task.wait.checks and task.wait.mode == mode
-        )
+        await checked(client, run, mode)
     live.raise_flag("poked")
     assert await client.poke(run) == 3
     assert (await client.wait(run, timeout=60)).state == "success"

@@ -73,12 +73,30 @@ async def test_every_endpoint_does_its_work_and_answers_as_described(live, clien
     status = await api("GET", "/status")
     assert (status["nodes"][0]["pid"], status["import_errors"][0]["file"]) == (live.node.pid, "broken.py")
     assert "success" not in (await api("GET", "/status?ended=false"))["tasks"]
+    await until(lambda: live.sql("select from asset_event"))
     [watcher] = (await api("GET", "/watchers"))["items"]
     assert (watcher["asset"], watcher["watches"], watcher["healthy"]) == ("ticks", "a clock", True)
     assert (await api("GET", f"/watchers?after={10**17}"))["items"] == []
     await api("POST", "/signals/anything")
     await api("GET", "/openapi.json")
     assert api.seen == {each.function.__name__ for each in ENDPOINTS}
+
+
+async def test_a_backfill_makes_and_runs_each_missing_run_once(api):
+    first = await api("POST", "/dags/nightly/backfill", {"start": "2024-03-02", "end": "2024-03-02"})
+    runs = await api("POST", "/dags/nightly/backfill", {"start": "2024-03-01", "end": "2024-03-03", "conf": {"n": 1}})
+    assert [run["created"] for run in first + runs] == [True, True, False, True]
+    results = [await api("GET", f"/dags/nightly/runs/{quote(run['run_id'], safe='')}/result?wait=60") for run in runs]
+    assert [(result["state"], *result["tasks"][0]["result"]) for result in results] == [
+        ("success", "2024-03-01", {"n": 1}),
+        ("success", "2024-03-02", {}),
+        ("success", "2024-03-03", {"n": 1}),
+    ]
+    for start, end, said in (
+        ("2024-03-02", "2024-03-01", "before its start"),
+        ("2998-01-01", "2998-02-01", "not begun"),
+    ):
+        assert said in await api("POST", "/dags/nightly/backfill", {"start": start, "end": end}, status=400)
 
 
 async def test_a_signal_keeps_its_payload_and_a_repeated_key_is_dropped(live, api):
@@ -110,6 +128,9 @@ async def test_bad_input_is_refused_with_its_cause(api):
         ("GET", "/waits?limit=many", {}, 400, "limit cannot be used"),
         ("GET", "/waits?limit=1&limit=2", {}, 400, "given twice"),
         ("GET", "/waits?search=%00", {}, 400, "search must be text"),
+        ("GET", "/waits?dag_id=gatd", {}, 404, "did you mean 'gated'"),
+        ("GET", "/waits?dag_id=gated&run_id=nope", {}, 404, "gated has no run 'nope'"),
+        ("GET", "/dags/gatd/runs/x", {}, 404, "did you mean 'gated'"),
         ("GET", "/dags/gatd", {}, 404, "did you mean 'gated'"),
         ("GET", "/dags/%00/runs/x", {}, 400, "dag_id must be text"),
         ("GET", "/dags/gated/runs/x/result?wait=nan", {}, 400, "wait must be"),
@@ -131,8 +152,8 @@ async def test_bad_input_is_refused_with_its_cause(api):
 
 async def test_any_id_fits_into_a_path_and_secrets_are_masked(live, api):
     name = quote(HOSTILE, safe="")
-    await api("POST", f"/dags/{name}/runs", {"run_id": HOSTILE + "api", "conf": {"pin": f"pin {PASSWORD}"}})
-    assert (await api("GET", f"/dags/{name}/runs/{name}api"))["conf"] == {"pin": "pin ***"}
+    await api("POST", f"/dags/{name}/runs", {"run_id": HOSTILE + "api", "conf": {PASSWORD: f"pin {PASSWORD}"}})
+    assert (await api("GET", f"/dags/{name}/runs/{name}api"))["conf"] == {"***": "pin ***"}
     assert (await api("GET", f"/dags/{name}/runs/{name}api/tasks/{name}"))["task_id"] == HOSTILE
     live.raise_flag("at-once")
     await api("POST", "/dags/talker/runs", {"run_id": PASSWORD, "conf": {"flag": "at-once", "text": PASSWORD}})

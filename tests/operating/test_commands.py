@@ -7,11 +7,13 @@ import subprocess
 import sys
 
 import click
+import pytest
 
 from tests.operating.conftest import HOSTILE, PASSWORD, checked, task_when
 from tests.rig import free_port, until
 from tests.rig.service import COMMAND
 from triggerer.cli import main
+from triggerer.cli.command import json_of
 from triggerer.wording import printable
 
 
@@ -55,6 +57,7 @@ async def test_tables_and_logs_show_markup_and_escapes_as_text(live, client):
 
 async def test_actions_print_what_they_did_and_exit_by_it(live, client):
     await checked(client, run := await client.start("gated", run_id="by hand"))
+    assert [wait["run_id"] for wait in (await says(live, "waits", "gated", "latest", "--json"))["items"]] == ["by hand"]
     assert (await says(live, "why", "gated", "by hand", "gate", "--json"))["wait"]["reason"] == "no flag yet"
     assert (
         await says(live, "mark", "gated", "latest", "gate", "--state", "FAILED")
@@ -66,6 +69,26 @@ async def test_actions_print_what_they_did_and_exit_by_it(live, client):
     assert "did you mean 'gate'" in await says(live, "cancel", "gated", "by hand", "gat", code=2)
     assert await says(live, "cancel", "gated", "by hand") == "gated by hand: 2 tasks cancelled\n"
     assert "default_pool" in [pool["name"] for pool in (await says(live, "pools", "--json"))["pools"]]
+
+
+async def test_what_people_mistype_is_answered_with_the_fix(live, tmp_path):
+    for arguments, said in [
+        (["start", "gated", "--conf", "conf.json"], "name a file as @FILE"),
+        (["start", "dags/dag.py"], "run a file with `triggerer run`"),
+        (["waits", "gatd"], "did you mean 'gated'"),
+        (["run", tmp_path / "gone.py"], "gone.py does not exist"),
+        (["check", tmp_path], "there is no DAG file at"),
+    ]:
+        assert said in await says(live, *arguments, code=2)
+    empty = await live.command("backfill", "nightly", "--from", "2024-02-01T03:00", "--to", "2024-02-01T04:00")
+    assert empty.returncode == 0 and "does not fire in that range" in empty.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_is_read_from_a_file_as_editors_and_powershell_save_it(tmp_path, monkeypatch, encoding):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "conf.json").write_text('{"city": "Köln"}\r\n', encoding)
+    assert json_of("@~/conf.json", "--conf") == {"city": "Köln"}
 
 
 async def test_doctor_checks_each_part_and_names_what_is_wrong(live):

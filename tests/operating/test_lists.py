@@ -77,9 +77,10 @@ async def test_each_combination_of_filters_pages_through_exactly_its_waits(servi
             fields = {"dag_id": dag_id, "run_id": run_id, "task_id": name, "trigger": kind, "node": node}
             waits.append({"id": key, "condition": condition, **fields})
     await service.sql(CHANGE, *zip(*plan, strict=True))
+    runs = set(map(tuple, await service.sql("select dag_id, run_id from run")))
     choices = {
         "dag_id": ["beta", "Wide"],
-        "run_id": ["run-3"],
+        "run_id": ["run-3", min(run_id for dag_id, run_id in runs if dag_id == "Wide")],
         "task_id": ["task_1"],
         "search": ["wIDE", "run-1", "k_2", "%"],
         "trigger": ["Rare", "Sensor"],
@@ -95,6 +96,10 @@ async def test_each_combination_of_filters_pages_through_exactly_its_waits(servi
     for names in itertools.chain(*(itertools.combinations(choices, size) for size in range(3))):
         for values in itertools.product(*map(choices.get, names)):
             filters = dict(zip(names, values, strict=True))
+            if {"dag_id", "run_id"} <= filters.keys() and (filters["dag_id"], filters["run_id"]) not in runs:
+                with pytest.raises(UsageError, match="has no run"):
+                    await client.waits(**filters)
+                continue
             expected = [wait["id"] for wait in waits if all(fits(wait, *each) for each in filters.items())]
             assert [wait.id for wait in await every(client.waits, chance.choice([4, 19]), **filters)] == expected, (
                 filters

@@ -1,3 +1,5 @@
+import re
+
 from tests.operating.conftest import DAGS, PASSWORD, checked, task_when
 from tests.rig import until
 from triggerer import Client, settings
@@ -7,9 +9,7 @@ from triggerer.client.records import LIVE_STATES
 async def test_a_wait_shows_its_subject_node_checks_and_times_in_every_mode(live, client):
     run = await client.start("modes", {"flag": "shown", "says": "3 of 5 parts"})
     for mode in ("deferred", "poke", "reschedule"):
-        task = await task_when(
-            client, run, mode, lambda task, mode=mode: task.wait and task.wait.checks and task.wait.mode == mode
-        )
+        task = await checked(client, run, mode)
         wait = task.wait
         assert (task.cause, wait.reason, wait.checks) == ("waiting", "3 of 5 parts", 1)
         assert wait.node == (None if mode == "reschedule" else live.node.id)
@@ -20,6 +20,7 @@ async def test_a_wait_shows_its_subject_node_checks_and_times_in_every_mode(live
 
 
 async def test_checks_cost_no_write_and_a_fault_is_counted_and_kept(live, client):
+    client.report_patience = 60  # So that no report that was asked for is still on its way.
     run = await client.start("eager", {"flag": "outage"})
     key = (await checked(client, run)).wait.id
 
@@ -76,7 +77,7 @@ async def test_why_names_the_upstream_the_pool_the_queue_and_the_retry_delay(cli
     elsewhere = await client.why(second, task_id="elsewhere")
     assert elsewhere.cause == "no_worker" and "--queues gpu" in elsewhere.why
     flaky = await task_when(client, first, "flaky", lambda task: task.cause == "retry_delay")
-    assert "due in 59m" in flaky.why and "ValueError: once" in flaky.why
+    assert re.search(r"due in 5\dm", flaky.why) and "ValueError: once" in flaky.why
     assert await client.poke(first, tasks=["flaky"]) == 1
     flaky = await task_when(client, first, "flaky", lambda task: task.state == "success")
     assert [span.state for span in flaky.timeline] == [

@@ -19,7 +19,7 @@ def write(path, source):
 
 def audit(*arguments):
     # A command sets up its process: the settings go into the environment, and the logs to the runner's streams.
-    with mock.patch.dict(os.environ), mock.patch("triggerer.cli.logs.configure_logs"):
+    with mock.patch.dict(os.environ), mock.patch("triggerer.cli.node_log.configure_logs"):
         result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
     settings.from_environment.cache_clear()
     return result

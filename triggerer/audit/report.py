@@ -6,6 +6,7 @@ from typing import Any
 
 from triggerer.audit.advice import duration, slot_hours
 from triggerer.audit.survey import File, Survey
+from triggerer.wording import counted
 
 _MODES = ("poke", "reschedule", "deferrable", "unknown")
 
@@ -52,10 +53,6 @@ def as_data(survey: Survey) -> dict[str, Any]:
     }
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _lines(file: File, written: bool) -> Iterator[str]:
     for sensor, advice in file.sensors:
         copies = "" if sensor.copies == 1 else f" (x{'?' if sensor.copies is None else sensor.copies})"
@@ -74,7 +71,7 @@ def _lines(file: File, written: bool) -> Iterator[str]:
     yield from (f"    line {line}: {text}" for line, text in file.obstacles)
     yield from (f"    line {line}: note: {text}" for line, text in file.notes)
     if file.fixed:
-        yield f"{file.path}: {_counted(file.fixed, 'sensor')} {'set' if written else 'would be set'} to defer"
+        yield f"{file.path}: {counted(file.fixed, 'sensor')} {'set' if written else 'would be set'} to defer"
 
 
 def as_text(survey: Survey) -> str:
@@ -85,7 +82,7 @@ def as_text(survey: Survey) -> str:
         modes[sensor.mode] += 1 if sensor.copies is None else sensor.copies
     by_mode = ", ".join(f"{modes[mode]:,} {mode}" for mode in _MODES if modes[mode])
     totals = [
-        f"{_counted(survey.sensor_count, 'sensor')} in {_counted(len(survey.files), 'file')}"
+        f"{counted(survey.sensor_count, 'sensor')} in {counted(len(survey.files), 'file')}"
         + (f": {by_mode}" if by_mode else "")
     ]
     if sensors:
@@ -99,5 +96,5 @@ def as_text(survey: Survey) -> str:
         "left whole": sum(bool(file.obstacles or file.unwritten) for file in survey.files),
         "not read": sum(bool(file.error) for file in survey.files),
     }
-    totals += [f"{_counted(count, 'file')} {what}" for what, count in counts.items() if count]
+    totals += [f"{counted(count, 'file')} {what}" for what, count in counts.items() if count]
     return "\n".join([*lines, *([""] if lines else []), *totals])

@@ -49,12 +49,23 @@ class File:
 
     def save(self) -> None:
         try:
-            with self.path.open("r+b") as file:  # In place, so that its owner, mode and links stay.
-                file.write(self.after)
-                file.truncate()
+            _overwrite(self.path, self.before, self.after)
         except OSError as error:
             self.unwritten = f"it cannot be written: {error.strerror}"
             self.after, self.ported, self.fixed = self.before, False, 0
+
+
+def _overwrite(path: Path, before: bytes, after: bytes) -> None:
+    """In place, so that its owner, mode and links stay. It grows first, so that a full disk leaves it as it was."""
+    try:
+        with path.open("ab") as file:
+            file.write(after[len(before) :])
+    except OSError:
+        os.truncate(path, len(before))
+        raise
+    with path.open("r+b") as file:
+        file.write(after)
+        file.truncate()
 
 
 @dataclass

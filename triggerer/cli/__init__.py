@@ -1,6 +1,6 @@
 """The `triggerer` command. Its modules import the engine inside their commands, so that `--help` is quick."""
 
-from triggerer.cli import actions, audit, db, foreground, health, lists, serve, service, why
+from triggerer.cli import actions, audit, check, db, foreground, health, lists, serve, starting, why
 from triggerer.cli.command import main
 
-__all__ = ["actions", "audit", "db", "foreground", "health", "lists", "main", "serve", "service", "why"]
+__all__ = ["actions", "audit", "check", "db", "foreground", "health", "lists", "main", "serve", "starting", "why"]

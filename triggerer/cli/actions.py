@@ -1,20 +1,23 @@
 """Commands that change DAGs, runs and tasks."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from triggerer.cli.command import DATABASE_SETTINGS, FAILED, json_option, main, print_json, runs_async
-from triggerer.settings import Settings
-from triggerer.wording import counted, printable
+from triggerer.cli.command import FAILED, answer, main, with_client
+from triggerer.wording import counted
+
+if TYPE_CHECKING:
+    from triggerer.client import Client
 
 
 def _on_tasks(function: Any) -> click.Command:
     """A command that takes DAG_ID RUN_ID [TASK_ID]..."""
     decorators: list[Callable[[Any], Any]] = [
-        runs_async(*DATABASE_SETTINGS),
-        json_option,
+        with_client(),
         click.argument("tasks", nargs=-1, metavar="[TASK_ID]..."),
         click.argument("run_id"),
         click.argument("dag_id"),
@@ -25,78 +28,65 @@ def _on_tasks(function: Any) -> click.Command:
 
 
 async def _act(
-    settings: Settings, action: str, done: str, dag_id: str, run_id: str, tasks: list[str], as_json: bool, **how: Any
+    client: Client, action: str, done: str, dag_id: str, run_id: str, tasks: list[str], as_json: bool, **how: Any
 ) -> int:
-    from triggerer.client import Client
-
-    async with Client(settings=settings) as client:
-        run = await client.run(dag_id, run_id)
-        count: int = await getattr(client, action)(run.dag_id, run.run_id, tasks=tasks or None, **how)
-    if as_json:
-        print_json({"dag_id": run.dag_id, "run_id": run.run_id, "tasks": count})
-    else:
-        click.echo(printable(f"{run.dag_id} {run.run_id}: {counted(count, 'task')} {done}"))
+    run = await client.run(dag_id, run_id)
+    count: int = await getattr(client, action)(dag_id, run.run_id, tasks=tasks or None, **how)
+    outcome = {"dag_id": dag_id, "run_id": run.run_id, "tasks": count}
+    answer(as_json, outcome, f"{dag_id} {run.run_id}: {counted(count, 'task')} {done}")
     return count
 
 
 @_on_tasks
-async def cancel(settings: Settings, **which: Any) -> None:
+async def cancel(client: Client, **which: Any) -> None:
     """Cancel a run, or some of its tasks. Their triggers' on_kill runs."""
-    await _act(settings, "cancel", "cancelled", **which)
+    await _act(client, "cancel", "cancelled", **which)
 
 
 @click.option("--only-failed", is_flag=True, help="Only those that failed or were cancelled.")
 @click.option("--downstream", is_flag=True, help="Also every task below them.")
 @_on_tasks
-async def clear(settings: Settings, **which: Any) -> None:
+async def clear(client: Client, **which: Any) -> None:
     """Run a run's tasks again: those named, or all.
 
     Each gets a new deadline and all its retries, and one that is running is stopped first. Tasks that ended only
     because of them, such as those in upstream_failed, are cleared with them.
     """
-    await _act(settings, "clear", "cleared", **which)
+    await _act(client, "clear", "cleared", **which)
 
 
 @click.option("--state", "--as", required=True, metavar="STATE", help="success, failed or skipped.")
 @_on_tasks
-async def mark(settings: Settings, **which: Any) -> None:
+async def mark(client: Client, **which: Any) -> None:
     """End a run's tasks in a state: those named, or all.
 
     The tasks below them follow from that: mark a stuck sensor with `--state success`, and the run goes on.
     """
-    await _act(settings, "mark", f"marked {which['state'].strip().lower()}", **which)
+    await _act(client, "mark", f"marked {which['state'].strip().lower()}", **which)
 
 
 @_on_tasks
-async def poke(settings: Settings, **which: Any) -> int:
+async def poke(client: Client, **which: Any) -> int:
     """Check a run's waits now, and end its retry delays.
 
     Exits with 1 if there was nothing to hurry; `triggerer why` then says why.
     """
-    return 0 if await _act(settings, "poke", "hurried", **which) else FAILED
+    return 0 if await _act(client, "poke", "hurried", **which) else FAILED
 
 
 @main.command()
 @click.argument("dag_id")
-@json_option
-@runs_async(*DATABASE_SETTINGS)
-async def pause(settings: Settings, dag_id: str, as_json: bool) -> None:
+@with_client()
+async def pause(client: Client, dag_id: str, as_json: bool) -> None:
     """Start no more runs of a DAG. Those that are running go on."""
-    from triggerer.client import Client
-
-    async with Client(settings=settings) as client:
-        await client.pause(dag_id)
-    print_json({"dag_id": dag_id, "paused": True}) if as_json else click.echo(printable(f"{dag_id} is paused"))
+    await client.pause(dag_id)
+    answer(as_json, {"dag_id": dag_id, "paused": True}, f"{dag_id} is paused")
 
 
 @main.command()
 @click.argument("dag_id")
-@json_option
-@runs_async(*DATABASE_SETTINGS)
-async def unpause(settings: Settings, dag_id: str, as_json: bool) -> None:
+@with_client()
+async def unpause(client: Client, dag_id: str, as_json: bool) -> None:
     """Let a paused DAG's runs start again."""
-    from triggerer.client import Client
-
-    async with Client(settings=settings) as client:
-        await client.unpause(dag_id)
-    print_json({"dag_id": dag_id, "paused": False}) if as_json else click.echo(printable(f"{dag_id} is active"))
+    await client.unpause(dag_id)
+    answer(as_json, {"dag_id": dag_id, "paused": False}, f"{dag_id} is active")

@@ -13,13 +13,14 @@ import click
 from triggerer import settings as configuration
 from triggerer.authoring.errors import UsageError
 from triggerer.settings import Settings
-from triggerer.wording import printable as printable
+from triggerer.wording import printable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 DATABASE_SETTINGS = ("database_url", "home")
 ALL_SETTINGS = tuple(field.name for field in dataclasses.fields(Settings))
 
 F = TypeVar("F", bound=Callable[..., Any])
+Command = Callable[..., Coroutine[Any, Any, int | None]]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for scripts.")
 
@@ -39,15 +40,15 @@ def main() -> None:
     """
 
 
-def runs_async(*names: str) -> Callable[[Callable[..., Coroutine[Any, Any, int | None]]], Callable[..., None]]:
+def runs_async(*names: str) -> Callable[[Command], Callable[..., None]]:
     """Make `async def command(settings, ...)` a command, with flags for these settings. It returns the exit code."""
 
-    def decorate(function: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..., None]:
+    def decorate(function: Command) -> Callable[..., None]:
         @functools.wraps(function)
         def command(**options: Any) -> None:
             import uvloop
 
-            from triggerer.cli.logs import configure_logs
+            from triggerer.cli.node_log import configure_logs
 
             try:
                 settings = configuration.load(**{name: options.pop(name) for name in names})
@@ -73,6 +74,22 @@ def runs_async(*names: str) -> Callable[[Callable[..., Coroutine[Any, Any, int |
     return decorate
 
 
+def with_client(*names: str) -> Callable[[Command], Callable[..., None]]:
+    """Like `runs_async`, for `async def command(client, ..., as_json)`."""
+
+    def decorate(function: Command) -> Callable[..., None]:
+        @functools.wraps(function)
+        async def command(settings: Settings, **options: Any) -> int | None:
+            from triggerer.client import Client
+
+            async with Client(settings=settings) as client:
+                return await function(client, **options)
+
+        return json_option(runs_async(*DATABASE_SETTINGS, *names)(command))
+
+    return decorate
+
+
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
@@ -86,12 +103,26 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(as_json(msgspec.to_builtins(value))))
 
 
+def answer(as_json: bool, value: Any, text: str) -> None:
+    """Print a command's outcome for a script, or for a person."""
+    print_json(value) if as_json else click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    click.echo(printable(f"warning: {text}"), err=True)
+
+
 def json_of(text: str | None, flag: str) -> Any:
     """The JSON of a flag, given as text, as `@FILE`, or as `@-` for standard input."""
     from triggerer.client.json_input import read_json
 
-    if text is None or not text.startswith("@"):
-        return None if text is None else read_json(text, flag)
+    if text is None:
+        return None
+    if not text.startswith("@"):
+        try:
+            return read_json(text, flag)
+        except UsageError as error:
+            raise UsageError(f"{error}, within single quotes, or name a file as @FILE") from None
     try:
         with click.open_file(os.path.expanduser(text[1:]), "rb") as file:  # A shell leaves the ~ after an @ alone.
             return read_json(file.read(), flag)

@@ -1,8 +1,6 @@
 """`triggerer db`: the schema and the secret key."""
 
-import click
-
-from triggerer.cli.command import DATABASE_SETTINGS, json_option, main, print_json, runs_async
+from triggerer.cli.command import DATABASE_SETTINGS, answer, json_option, main, runs_async
 from triggerer.settings import Settings
 
 
@@ -20,7 +18,7 @@ async def migrate(settings: Settings, as_json: bool) -> None:
     from triggerer.store.migrate import VERSION
 
     async with open_database(settings):
-        print_json({"version": VERSION}) if as_json else click.echo(f"the schema is at version {VERSION}")
+        answer(as_json, {"version": VERSION}, f"the schema is at version {VERSION}")
 
 
 @db.command("rotate-key")
@@ -39,4 +37,4 @@ async def rotate_key(settings: Settings, as_json: bool) -> None:
 
     async with open_database(settings) as database:
         count = await rotate(database, await open_keyring(database, settings), settings.lease)
-    print_json({"rows": count}) if as_json else click.echo(f"rows encrypted again: {count:,}; the old key can go")
+    answer(as_json, {"rows": count}, f"rows encrypted again: {count:,}; the old key can go")

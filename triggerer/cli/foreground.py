@@ -52,11 +52,11 @@ async def run(
     import msgspec
 
     from triggerer.authoring.parameters import identifier
-    from triggerer.cli.logs import configure_logs
+    from triggerer.cli.node_log import configure_logs
     from triggerer.cli.progress import Progress, print_result
     from triggerer.cli.signals import obey_signals
     from triggerer.client import Client
-    from triggerer.client.runs import encode_conf, new_run_id, run_dates
+    from triggerer.client.starting import encode_conf, new_run_id, run_dates
     from triggerer.roles.children.zygote import open_zygote
     from triggerer.roles.node import Node
     from triggerer.roles.scheduler.inspector import Inspector
@@ -67,7 +67,8 @@ async def run(
     conf_text = encode_conf(json_of(conf, "--conf"))
     run_id = new_run_id() if run_id is None else identifier(run_id, "--run-id")
     if not file.is_file() or file.suffix != ".py":
-        raise UsageError(f"{file} is not a Python file; give the path of a DAG file")
+        fault = "is not a Python file" if file.exists() else "does not exist"
+        raise UsageError(f"{file} {fault}; give the path of a DAG file")
     folder = Path(os.path.abspath(dags or file.parent))
     name = Path(os.path.relpath(file, folder)).as_posix()
     if name.startswith("../"):

@@ -6,23 +6,29 @@ from typing import TYPE_CHECKING
 
 import click
 
-from triggerer.cli.command import DATABASE_SETTINGS, FAILED, json_option, main, print_json, runs_async
+from triggerer.cli.command import (
+    DATABASE_SETTINGS,
+    FAILED,
+    answer,
+    json_option,
+    main,
+    print_json,
+    runs_async,
+    with_client,
+)
 from triggerer.settings import Settings
 from triggerer.wording import counted, first_line, printable
 
 if TYPE_CHECKING:
+    from triggerer.client import Client
     from triggerer.client.records import PoolInfo
 
 
 @main.command()
-@json_option
-@runs_async(*DATABASE_SETTINGS)
-async def status(settings: Settings, as_json: bool) -> None:
+@with_client()
+async def status(client: Client, as_json: bool) -> None:
     """Show tasks by state, nodes, pools, and what is missing."""
-    from triggerer.client import Client
-
-    async with Client(settings=settings) as client:
-        found = await client.status()
+    found = await client.status()
     if as_json:
         return print_json(found)
     from triggerer.cli.tables import print_table
@@ -67,14 +73,10 @@ def pools() -> None:
 
 
 @pools.command("list")
-@json_option
-@runs_async(*DATABASE_SETTINGS)
-async def list_pools(settings: Settings, as_json: bool) -> None:
+@with_client()
+async def list_pools(client: Client, as_json: bool) -> None:
     """List the pools, with their slots by state."""
-    from triggerer.client import Client
-
-    async with Client(settings=settings) as client:
-        found = await client.pools()
+    found = await client.pools()
     print_json({"pools": found}) if as_json else _print_pools(found)
 
 
@@ -82,16 +84,13 @@ async def list_pools(settings: Settings, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("slots", type=int)
 @click.option("--include-deferred", is_flag=True, help="A task holds its slots from its first start to its end.")
-@json_option
-@runs_async(*DATABASE_SETTINGS)
-async def set_pool(settings: Settings, name: str, slots: int, include_deferred: bool, as_json: bool) -> None:
+@with_client()
+async def set_pool(client: Client, name: str, slots: int, include_deferred: bool, as_json: bool) -> None:
     """Make or change a pool."""
-    from triggerer.client import Client
-
-    async with Client(settings=settings) as client:
-        await client.set_pool(name, slots, include_deferred)
+    await client.set_pool(name, slots, include_deferred)
+    held = "hold theirs" if include_deferred else "hold none"
     made = {"name": name, "slots": slots, "include_deferred": include_deferred}
-    print_json(made) if as_json else click.echo(printable(f"{name} has {counted(slots, 'slot')}"))
+    answer(as_json, made, f"{name} has {counted(slots, 'slot')}, and deferred tasks {held}")
 
 
 @main.command()
@@ -103,15 +102,10 @@ async def doctor(settings: Settings, as_json: bool) -> int:
     Checks the database, LISTEN, the secret key, the roles, the DAG files, and whether each connection's port accepts.
     Run it where a node runs, with the node's variables. Exits with 1 if it finds an error.
     """
-    import contextlib
-
     from triggerer.cli.tables import print_table, state
-    from triggerer.client import Client
+    from triggerer.client.doctor import examine
 
-    async with contextlib.AsyncExitStack() as stack:
-        client = Client(settings=settings)
-        stack.push_async_callback(client.close)  # Not entered: a database that is away is a finding.
-        findings = await client.doctor()
+    findings = await examine(settings)
     healthy = all(finding.level != "error" for finding in findings)
     if as_json:
         print_json({"ok": healthy, "findings": findings})

@@ -1,28 +1,29 @@
 """Commands that list DAGs, runs, waits and watchers."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from triggerer.cli.command import DATABASE_SETTINGS, json_option, main, paged, print_json, runs_async
-from triggerer.settings import Settings
+from triggerer.cli.command import main, paged, print_json, warn, with_client
 from triggerer.wording import age, duration, first_line
+
+if TYPE_CHECKING:
+    from triggerer.client import Client
 
 
 @main.command()
 @click.option("--search", metavar="TEXT", help="Only those with this in their id or tags.")
 @paged
-@json_option
-@runs_async(*DATABASE_SETTINGS)
-async def dags(settings: Settings, as_json: bool, **query: Any) -> None:
+@with_client()
+async def dags(client: Client, as_json: bool, **query: Any) -> None:
     """List the DAGs, with their schedules and live runs."""
     from triggerer.cli.tables import print_page, state
-    from triggerer.client import Client
 
-    async with Client(settings=settings) as client:
-        page, broken = await client.dags(**query), await client.import_errors()
+    page, broken = await client.dags(**query), await client.import_errors()
     if broken:
-        click.echo("warning: some DAG files cannot be used; `triggerer status` says why", err=True)
+        warn("some DAG files cannot be used; `triggerer status` says why")
     if as_json:
         return print_json(page)
     rows = [
@@ -38,15 +39,12 @@ async def dags(settings: Settings, as_json: bool, **query: Any) -> None:
 @click.argument("dag_id", required=False)
 @click.option("--state", metavar="STATE", help="Only those queued, running, success, failed or cancelled.")
 @paged
-@json_option
-@runs_async(*DATABASE_SETTINGS)
-async def runs(settings: Settings, as_json: bool, **query: Any) -> None:
+@with_client()
+async def runs(client: Client, as_json: bool, **query: Any) -> None:
     """List runs, newest first: all, or one DAG's."""
     from triggerer.cli.tables import print_page, state
-    from triggerer.client import Client
 
-    async with Client(settings=settings) as client:
-        page = await client.runs(**query)
+    page = await client.runs(**query)
     if as_json:
         return print_json(page)
     rows = [
@@ -66,15 +64,12 @@ async def runs(settings: Settings, as_json: bool, **query: Any) -> None:
 @click.option("--node", metavar="ID", help="Only those on this node.")
 @click.option("--condition", metavar="NAME", help="Only those faulted, unowned, or simply waiting.")
 @paged
-@json_option
-@runs_async(*DATABASE_SETTINGS, "secret_key")
-async def waits(settings: Settings, as_json: bool, **query: Any) -> None:
+@with_client("secret_key")
+async def waits(client: Client, as_json: bool, **query: Any) -> None:
     """List what is waiting, on what, and what its last check said."""
     from triggerer.cli.tables import print_page, state
-    from triggerer.client import Client
 
-    async with Client(settings=settings) as client:
-        page = await client.waits(**query)
+    page = await client.waits(**query)
     if as_json:
         return print_json(page)
     rows = [
@@ -88,15 +83,12 @@ async def waits(settings: Settings, as_json: bool, **query: Any) -> None:
 
 @main.command()
 @paged
-@json_option
-@runs_async(*DATABASE_SETTINGS, "secret_key")
-async def watchers(settings: Settings, as_json: bool, **query: Any) -> None:
+@with_client("secret_key")
+async def watchers(client: Client, as_json: bool, **query: Any) -> None:
     """List the watchers of assets, with their last events and errors."""
     from triggerer.cli.tables import print_page, state
-    from triggerer.client import Client
 
-    async with Client(settings=settings) as client:
-        page = await client.watchers(**query)
+    page = await client.watchers(**query)
     if as_json:
         return print_json(page)
     rows = [

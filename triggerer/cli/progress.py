@@ -17,12 +17,13 @@ from rich.table import Table
 from rich.text import Text
 
 from triggerer.authoring.masking import mask
-from triggerer.cli.command import FAILED, print_json, printable
+from triggerer.cli.command import FAILED, print_json
 from triggerer.cli.tables import STYLES
 from triggerer.client import RunResult
 from triggerer.roles.bell import Bell
 from triggerer.roles.node import Node
 from triggerer.store.database import Database
+from triggerer.wording import printable
 
 _SHOWN_TASKS = 20
 _ORDER = {"failed": 0, "running": 1, "up_for_retry": 2, "deferred": 3, "up_for_reschedule": 4, "queued": 5}

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from triggerer.cli.command import DATABASE_SETTINGS, json_option, main, paged, print_json, runs_async
-from triggerer.settings import Settings
+from triggerer.cli.command import main, paged, print_json, with_client
 from triggerer.wording import counted, first_line, printable, relative
 
 if TYPE_CHECKING:
+    from triggerer.client import Client
     from triggerer.client.records import TaskDetail
 
 
@@ -20,10 +20,9 @@ if TYPE_CHECKING:
 @click.argument("task_id", required=False)
 @click.option("--all", "with_all", is_flag=True, help="Also list the tasks that succeeded.")
 @paged
-@json_option
-@runs_async(*DATABASE_SETTINGS, "secret_key")
+@with_client("secret_key")
 async def why(
-    settings: Settings, dag_id: str, run_id: str, task_id: str | None, with_all: bool, as_json: bool, **paging: Any
+    client: Client, dag_id: str, run_id: str, task_id: str | None, with_all: bool, as_json: bool, **paging: Any
 ) -> None:
     """Say why a run's tasks are not done, or all about one task.
 
@@ -34,16 +33,14 @@ async def why(
     import msgspec
 
     from triggerer.cli.tables import print_page, state
-    from triggerer.client import Client
     from triggerer.client.records import TASK_STATES
 
-    async with Client(settings=settings) as client:
-        if task_id is not None:
-            task = await client.why(dag_id, run_id, task_id=task_id)
-            return print_json(task) if as_json else _print_task(task)
-        run = await client.run(dag_id, run_id)
-        states = [name for name in TASK_STATES if with_all or name != "success"]
-        page = await client.tasks(run.dag_id, run.run_id, states=states, **paging)
+    if task_id is not None:
+        task = await client.why(dag_id, run_id, task_id=task_id)
+        return print_json(task) if as_json else _print_task(task)
+    run = await client.run(dag_id, run_id)
+    states = [name for name in TASK_STATES if with_all or name != "success"]
+    page = await client.tasks(run.dag_id, run.run_id, states=states, **paging)
     if as_json:
         return print_json({"dag_id": run.dag_id, "run_id": run.run_id, "state": run.state} | msgspec.to_builtins(page))
     counts = ", ".join(f"{count:,} {name}" for name, count in run.states.items())
@@ -92,11 +89,12 @@ def _print_task(task: TaskDetail) -> None:
 @click.argument("task_id")
 @click.option("--try", "try_number", type=int, metavar="N", help="Which try. Default: the latest.")
 @click.option("--follow", "-f", is_flag=True, help="Go on printing, through retries, until the task ends.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON: with --follow, one object on each line.")
-@runs_async(*DATABASE_SETTINGS)
-async def logs(settings: Settings, dag_id: str, run_id: str, follow: bool, as_json: bool, **which: Any) -> None:
-    """Print what a task wrote, and on standard error what ended the try if it failed."""
-    from triggerer.client import Client
+@with_client()
+async def logs(client: Client, dag_id: str, run_id: str, follow: bool, as_json: bool, **which: Any) -> None:
+    """Print what a task wrote, and on standard error what ended the try if it failed.
+
+    With --follow and --json, it prints one object on each line.
+    """
     from triggerer.client.records import Log
 
     def show(log: Log) -> None:
@@ -104,13 +102,12 @@ async def logs(settings: Settings, dag_id: str, run_id: str, follow: bool, as_js
         if log.error and not as_json:
             click.echo(printable(log.error), err=True)
 
-    async with Client(settings=settings) as client:
-        if not follow:
-            return show(await client.log(dag_id, run_id, **which))
-        shown = None
-        async for log in client.follow_log(dag_id, run_id, **which):
-            if shown not in (None, log.try_number):
-                click.echo(f"--- try {log.try_number}", err=True)
-            shown = log.try_number
-            show(log)
+    if not follow:
+        return show(await client.log(dag_id, run_id, **which))
+    shown = None
+    async for log in client.follow_log(dag_id, run_id, **which):
+        if shown not in (None, log.try_number):
+            click.echo(f"--- try {log.try_number}", err=True)
+        shown = log.try_number
+        show(log)
     return None

@@ -1,11 +1,17 @@
 """What people and programs do to a service. The CLI and the HTTP API both go through `Client`."""
 
-from triggerer.client.doctor import Doctor
-from triggerer.client.runs import Run, RunResult, TaskResult
-from triggerer.client.session import NotFound
+from triggerer.client.actions import Actions
+from triggerer.client.listing import Listing
+from triggerer.client.names import NotFound
+from triggerer.client.records import Run, RunResult, TaskResult
+from triggerer.client.results import Results
+from triggerer.client.starting import Starting
+from triggerer.client.status import Status
+from triggerer.client.tasks import Tasks
+from triggerer.client.waits import Waits
 
 
-class Client(Doctor):
+class Client(Starting, Results, Listing, Actions, Tasks, Waits, Status):
     """Talks to a service through its database.
 
     ```python

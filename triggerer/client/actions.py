@@ -7,32 +7,31 @@ from typing import get_args
 
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.parameters import identifier, one_of
-from triggerer.client.records import Mark, WaitAction
-from triggerer.client.runs import Run
-from triggerer.client.tasks import Tasks
-from triggerer.client.waits import WAIT_FILTERS
+from triggerer.client.records import Mark, Run, WaitAction
+from triggerer.client.waits import WAIT_FILTERS, Waits
 from triggerer.store.database import Unavailable
 
 _BATCH = 200  # A batch holds up every other change of state while it lasts.
 
-Names = str | Iterable[str] | None
+TaskIds = str | Iterable[str] | None
 
 
-class Actions(Tasks):
+class Actions(Waits):
     """Each action takes the ids of a run's `tasks`, or None for all, and returns how many tasks it applied to."""
 
     async def pause(self, dag_id: str) -> None:
         """Start no more runs of a DAG. Those that are running go on, and those started by hand stay queued."""
-        await self._fetch("set_paused", (await self.dag(dag_id)).dag_id, True)
+        await self._fetch("set_paused", (await self._find_dag(dag_id, or_removed=True))["dag_id"], True)
 
     async def unpause(self, dag_id: str) -> None:
         """Let a paused DAG's runs start again."""
-        await self._fetch("set_paused", (await self.dag(dag_id)).dag_id, False)
+        await self._fetch("set_paused", (await self._find_dag(dag_id, or_removed=True))["dag_id"], False)
 
-    async def cancel(self, run: Run | str, run_id: str | None = None, *, tasks: Names = None) -> int:
+    async def cancel(self, run: Run | str, run_id: str | None = None, *, tasks: TaskIds = None) -> int:
         """Cancel a run, or some of its tasks. Those that have ended stay as they are."""
         if tasks is None:
-            return await super().cancel(run, run_id)
+            _, key = await self._find_run(run, run_id)
+            return int((await self._fetch("cancel_run", key))[0][0])
         return await self._act("cancel", await self._choose(run, run_id, tasks))
 
     async def clear(
@@ -40,7 +39,7 @@ class Actions(Tasks):
         run: Run | str,
         run_id: str | None = None,
         *,
-        tasks: Names = None,
+        tasks: TaskIds = None,
         downstream: bool = False,
         only_failed: bool = False,
     ) -> int:
@@ -51,11 +50,11 @@ class Actions(Tasks):
         states = ("failed", "upstream_failed", "cancelled") if only_failed else None
         return await self._act("clear", await self._choose(run, run_id, tasks, states), downstream)
 
-    async def mark(self, run: Run | str, run_id: str | None = None, *, tasks: Names = None, state: str) -> int:
+    async def mark(self, run: Run | str, run_id: str | None = None, *, tasks: TaskIds = None, state: str) -> int:
         """End tasks as "success", "failed" or "skipped". The tasks below them follow from that."""
         return await self._act(one_of(state, "the state", get_args(Mark)), await self._choose(run, run_id, tasks))
 
-    async def poke(self, run: Run | str, run_id: str | None = None, *, tasks: Names = None) -> int:
+    async def poke(self, run: Run | str, run_id: str | None = None, *, tasks: TaskIds = None) -> int:
         """Make waits check now, and tasks in a retry delay try now."""
         return await self._act("poke", await self._choose(run, run_id, tasks))
 
@@ -73,12 +72,13 @@ class Actions(Tasks):
             raise UsageError(f"waits have no filter {name!r}; choose from {', '.join(WAIT_FILTERS)}")
         # All are found first, so that waits which the action itself brings about are left alone.
         ids: list[int] = []
-        while batch := await self._find_waits(ids[-1] if ids else 0, 20_000, *map(filters.get, WAIT_FILTERS)):
+        checked = await self._wait_filters(*map(filters.get, WAIT_FILTERS))
+        while batch := await self._find_waits(ids[-1] if ids else 0, 20_000, checked):
             ids += batch
         return await self.act_on_waits(action, ids)
 
     async def _choose(
-        self, run: Run | str, run_id: str | None, tasks: Names, states: tuple[str, ...] | None = None
+        self, run: Run | str, run_id: str | None, tasks: TaskIds, states: tuple[str, ...] | None = None
     ) -> list[int]:
         run, key = await self._find_run(run, run_id)
         names = None

@@ -13,8 +13,10 @@ from msgspec import Struct
 from triggerer.authoring.connection import Connection, connection_ids
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.masking import mask
-from triggerer.client.actions import Actions
-from triggerer.store.database import Database
+from triggerer.client import Client
+from triggerer.settings import Settings
+from triggerer.store.database import Database, Unavailable
+from triggerer.store.keys import Keyring
 from triggerer.wording import counted, first_line
 
 _PATIENCE = 5.0
@@ -31,48 +33,41 @@ class Finding(Struct):
     detail: str
 
 
-class Doctor(Actions):
-    async def doctor(self) -> list[Finding]:
-        """Check the database, LISTEN, the secret key, the roles, the DAG files and each connection."""
-        connections = await asyncio.gather(*map(_connection, connection_ids()))
-        try:
-            database = await self.database()
-        except UsageError as error:
-            return [Finding("database", "error", str(error)), *connections]
-        before = time.time()
-        [about] = await self._fetch("about_database")
-        skew = max(before - about["clock"], about["clock"] - time.time())
-        return [
-            *_database(about, skew),
-            await _listen(database),
-            self._key(about["key_ids"]),
-            *await self._service(),
-            *connections,
-        ]
+async def examine(settings: Settings) -> list[Finding]:
+    """Check the database, LISTEN, the secret key, the roles, the DAG files and each connection."""
+    connections = await asyncio.gather(*map(_connection, connection_ids()))
+    try:
+        async with Client(settings=settings) as client:
+            database, before = await client.database(), time.time()
+            [about] = await database.fetch("about_database")
+            skew = max(before - about["clock"], about["clock"] - time.time())
+            key = _key(client.keyring(), about["key_ids"])
+            return [*_database(about, skew), await _listen(database), key, *await _service(client), *connections]
+    except (UsageError, Unavailable) as error:
+        return [Finding("database", "error", str(error)), *connections]
 
-    def _key(self, needed: list[str]) -> Finding:
-        keyring = self.keyring()
-        if not needed:
-            return Finding("key", "ok", "no node has started yet; the first one's secret key will be used")
-        if keyring is None:
-            return Finding("key", "warning", "there is no secret key here; a node would need TRIGGERER_SECRET_KEY")
-        if set(needed) - set(keyring.ids):
-            return Finding(
-                "key", "error", "the database uses another secret key; set TRIGGERER_SECRET_KEY as on the nodes"
-            )
-        return Finding("key", "ok", "the secret key is the one that the database uses")
 
-    async def _service(self) -> list[Finding]:
-        nodes = [node for node in await self.nodes() if not node["private"]]
-        findings = [Finding("roles", "error", problem) for problem in await self.problems()]
-        findings = findings or [Finding("roles", "ok", f"every role that work needs, on {counted(len(nodes), 'node')}")]
-        if len(versions := sorted({node["version"] for node in nodes})) > 1:
-            findings.append(Finding("roles", "warning", f"the nodes run different versions: {', '.join(versions)}"))
-        errors = [
-            Finding("DAG files", "error", f"{broken['file']} cannot be used: {first_line(broken['error'])}")
-            for broken in await self.import_errors()
-        ]
-        return findings + (errors or [Finding("DAG files", "ok", "no import errors")])
+def _key(keyring: Keyring | None, needed: list[str]) -> Finding:
+    if not needed:
+        return Finding("key", "ok", "no node has started yet; the first one's secret key will be used")
+    if keyring is None:
+        return Finding("key", "warning", "there is no secret key here; a node would need TRIGGERER_SECRET_KEY")
+    if set(needed) - set(keyring.ids):
+        return Finding("key", "error", "the database uses another secret key; set TRIGGERER_SECRET_KEY as on the nodes")
+    return Finding("key", "ok", "the secret key is the one that the database uses")
+
+
+async def _service(client: Client) -> list[Finding]:
+    nodes = [node for node in await client.nodes() if not node["private"]]
+    findings = [Finding("roles", "error", problem) for problem in await client.problems()]
+    findings = findings or [Finding("roles", "ok", f"every role that work needs, on {counted(len(nodes), 'node')}")]
+    if len(versions := sorted({node["version"] for node in nodes})) > 1:
+        findings.append(Finding("roles", "warning", f"the nodes run different versions: {', '.join(versions)}"))
+    errors = [
+        Finding("DAG files", "error", f"{broken['file']} cannot be used: {first_line(broken['error'])}")
+        for broken in await client.import_errors()
+    ]
+    return findings + (errors or [Finding("DAG files", "ok", "no import errors")])
 
 
 def _database(about: Any, skew: float) -> list[Finding]:

@@ -8,33 +8,16 @@ from typing import Any, get_args
 
 import msgspec
 
-from triggerer.authoring import values
 from triggerer.authoring.errors import UsageError
-from triggerer.authoring.masking import mask
 from triggerer.authoring.parameters import identifier, one_of
 from triggerer.authoring.schedule import Schedule
+from triggerer.client.names import Names, pruned
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, optional, page_of, read_cursor
-from triggerer.client.records import DagInfo, Page, RunDetail, RunInfo, RunState
-from triggerer.client.runs import Run, Runs
-from triggerer.client.session import NotFound
+from triggerer.client.records import DagInfo, Page, Run, RunDetail, RunInfo, RunState
+from triggerer.client.shown import shown
 from triggerer.wording import duration
 
-LATEST = "latest"
 _EPOCH, _INSTANT = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
-
-
-def masked(value: Any) -> Any:
-    """Plain JSON with the secrets in its texts masked."""
-    if isinstance(value, dict):
-        return {key: masked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked(item) for item in value]
-    return mask(value) if isinstance(value, str) else value
-
-
-def shown(stored: str | None) -> Any:
-    """A stored value as plain JSON for people to look at."""
-    return masked(values.as_json(values.decode(stored)))
 
 
 def _dag_info(row: Any) -> DagInfo:
@@ -50,7 +33,7 @@ def _dag_info(row: Any) -> DagInfo:
     return DagInfo(**fields)
 
 
-class Listing(Runs):
+class Listing(Names):
     async def dags(
         self, *, search: str | None = None, limit: int = DEFAULT_LIMIT, after: str | None = None
     ) -> Page[DagInfo]:
@@ -81,23 +64,14 @@ class Listing(Runs):
         except OverflowError:
             raise UsageError(f"after must be the `next` of an earlier page of this list; got {after!r}") from None
         rows = await self._fetch("list_runs", optional(dag_id, "dag_id"), state, date, key, one_more(limit))
-        if dag_id and not rows and not await self._fetch("locate_run", dag_id, None, True):
-            await self.dag(dag_id)
+        if dag_id and not rows:
+            await self._check_dag(dag_id)
         runs = [RunInfo(**{name: row[name] for name in RunInfo.__struct_fields__}) for row in rows]
         return page_of(rows, limit, runs, lambda row: f"{(row['logical_date'] - _EPOCH) // _INSTANT}_{row['id']}")
-
-    async def _find_run(self, run: Run | str, run_id: str | None) -> tuple[Run, int]:
-        """The id "latest" stands for the DAG's newest run, unless a run has that very id."""
-        if isinstance(run, str) and run_id == LATEST:
-            for key, found in await self._fetch("locate_run", identifier(run, "dag_id"), run_id, True):
-                return Run(run, found), key
-            await self.dag(run)
-            raise NotFound(f"{run} has no runs yet; start one with `triggerer start {run}`")
-        return await super()._find_run(run, run_id)
 
     async def run(self, run: Run | str, run_id: str | None = None) -> RunDetail:
         """One run, with its conf and its tasks counted by state."""
         run, key = await self._find_run(run, run_id)
         for row in await self._fetch("show_run", key):
             return RunDetail(**dict(row) | {"conf": shown(row["conf"]), "states": json.loads(row["states"])})
-        raise NotFound(f"the run {run.run_id!r} has just passed its retention")
+        raise pruned(run)

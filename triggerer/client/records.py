@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
+
+from triggerer.authoring import values
 
 TaskState = Literal[
     "pending", "queued", "running", "deferred", "up_for_reschedule", "up_for_retry",
@@ -29,6 +31,37 @@ class Page(Struct, Generic[T]):
 
     items: list[T]
     next: str | None
+
+
+class Run(Struct, frozen=True):
+    """A run's name. `created` is false when a run with that id was there already, and `paused` is its DAG's."""
+
+    dag_id: str
+    run_id: str
+    created: bool = True
+    paused: bool = False
+
+
+class TaskResult(Struct):
+    task_id: str
+    state: str
+    try_number: int
+    result: Any
+    error: str | None
+
+
+class RunResult(Struct):
+    dag_id: str
+    run_id: str
+    state: str
+    tasks: list[TaskResult]
+
+    def task(self, task_id: str) -> TaskResult:
+        return {task.task_id: task for task in self.tasks}[task_id]
+
+    def as_json(self) -> dict[str, Any]:
+        tasks = [structs.asdict(task) | {"result": values.as_json(task.result)} for task in self.tasks]
+        return {"dag_id": self.dag_id, "run_id": self.run_id, "state": self.state, "tasks": tasks}
 
 
 class DagInfo(Struct):

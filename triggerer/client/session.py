@@ -1,21 +1,18 @@
-"""A client's connection to the database."""
+"""A client's connection to the database, and its secret key."""
 
 from __future__ import annotations
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any, Self
 
 from triggerer import settings as configuration
 from triggerer.authoring.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.store.database import Database, Unavailable, open_database
+from triggerer.store.keys import Keyring
 
 _PATIENCE = 30.0
-
-
-class NotFound(UsageError):
-    """There is no DAG, run or task of that name."""
 
 
 class Session:
@@ -26,14 +23,25 @@ class Session:
     ) -> None:
         self.settings = settings or configuration.load(database_url=database_url)
         self._database = database
+        self._keyring: Keyring | None = None
         self._stack = AsyncExitStack()
         self._opening = asyncio.Lock()
 
     async def database(self) -> Database:
         if self._database is None:
             async with self._opening:
-                self._database = self._database or await self._stack.enter_async_context(open_database(self.settings))
+                if self._database is None:
+                    self._database = await self._stack.enter_async_context(open_database(self.settings))
+                    self._stack.callback(setattr, self, "_database", None)  # So that a closed client can open again.
         return self._database
+
+    def keyring(self) -> Keyring | None:
+        """The secret key, if this process has one. Looking never makes one."""
+        if self._keyring is None:
+            with suppress(OSError):
+                kept = self.settings.home_folder / "secret_key"
+                self._keyring = Keyring(self.settings.secret_key or kept.read_text("utf-8-sig"))
+        return self._keyring
 
     async def _fetch(self, name: str, *args: Any) -> list[Any]:
         """Rides out a short outage, so the statement must be safe to run twice."""

@@ -10,15 +10,14 @@ from typing import Any
 
 import msgspec
 
-from triggerer.authoring.errors import UsageError, nearest
+from triggerer.authoring.errors import UsageError
 from triggerer.authoring.masking import mask
-from triggerer.authoring.parameters import identifier, one_of, whole_number
+from triggerer.authoring.parameters import one_of, whole_number
 from triggerer.client.causes import cause_of
-from triggerer.client.listing import Listing, shown
+from triggerer.client.names import NotFound, pruned
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, page_of, read_cursor
-from triggerer.client.records import ENDED_STATES, TASK_STATES, Log, Page, Span, TaskDetail, TaskInfo, TryError
-from triggerer.client.runs import Run
-from triggerer.client.session import NotFound
+from triggerer.client.records import ENDED_STATES, TASK_STATES, Log, Page, Run, Span, TaskDetail, TaskInfo, TryError
+from triggerer.client.shown import shown
 from triggerer.client.status import Status
 from triggerer.client.waits import Waits, history_of
 from triggerer.runtime.waits.checklog import read_check_log
@@ -39,7 +38,7 @@ def timeline_of(trail: list[int]) -> list[Span]:
     ]
 
 
-class Tasks(Listing, Waits, Status):
+class Tasks(Waits, Status):
     async def tasks(
         self,
         run: Run | str,
@@ -81,13 +80,6 @@ class Tasks(Listing, Waits, Status):
             )
         return tasks
 
-    async def _find_task(self, run: Run, key: int, task_id: str) -> int:
-        for (found,) in await self._fetch("locate_task", key, identifier(task_id, "task_id")):
-            return int(found)
-        names = [row["name"] for row in await self._fetch("find_tasks", key, None)]
-        hint = nearest(task_id, names[:1000]) or f"; it has {', '.join(names[:10])}{', …' if names[10:] else ''}"
-        raise NotFound(f"the run {run.run_id!r} of {run.dag_id} has no task {task_id!r}{hint}")
-
     async def why(self, run: Run | str, run_id: str | None = None, *, task_id: str) -> TaskDetail:
         """One task: why it is in its state, what its checks said, its earlier errors and its result."""
         run, key = await self._find_run(run, run_id)
@@ -102,7 +94,7 @@ class Tasks(Listing, Waits, Status):
                     earlier_errors=[TryError(number, mask(error)) for number, error in reversed(errors)],
                     history=task.wait.history if task.wait else history_of(read_check_log(report)),
                 )
-        raise NotFound(f"the run {run.run_id!r} has just passed its retention")
+        raise pruned(run)
 
     async def log(
         self,

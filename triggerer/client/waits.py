@@ -11,11 +11,10 @@ from cryptography.exceptions import InvalidTag
 
 from triggerer.authoring.masking import mask
 from triggerer.authoring.parameters import one_of
+from triggerer.client.names import Names
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, optional, page_of, read_cursor
 from triggerer.client.records import Checks, Condition, Page, WaitCounts, WaitInfo, WaitKind, WatcherInfo
-from triggerer.client.session import Session
 from triggerer.runtime.waits.checklog import CheckLog, read_check_log
-from triggerer.store.keys import Keyring
 
 WAIT_FILTERS = ("dag_id", "run_id", "task_id", "search", "trigger", "node", "condition")
 _WATCHER_RECOVERY = timedelta(minutes=2)
@@ -32,12 +31,11 @@ def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-class Waits(Session):
+class Waits(Names):
     #: Seconds for which a wait's node may take to report its checks. After that, its last report is shown.
     report_patience = 2.0
     #: A report younger than this is not asked for again.
     report_lifetime = timedelta(0)
-    _keyring: Keyring | None = None
 
     async def waits(
         self,
@@ -54,14 +52,21 @@ class Waits(Session):
     ) -> Page[WaitInfo]:
         """The tasks that wait, in any mode, oldest run first. `search` looks in the ids of DAGs, runs and tasks."""
         [last] = read_cursor(after, 0)
-        ids = await self._find_waits(last, one_more(limit), dag_id, run_id, task_id, search, trigger, node, condition)
+        filters = await self._wait_filters(dag_id, run_id, task_id, search, trigger, node, condition)
+        ids = await self._find_waits(last, one_more(limit), filters)
         return page_of(ids, limit, await self._show_waits(ids[:limit]), int)
 
-    async def _find_waits(self, after: int, most: int, *filters: str | None) -> list[int]:
-        *texts, condition = filters
-        checked = map(optional, texts, WAIT_FILTERS)
-        condition = one_of(condition, "condition", get_args(Condition)) if condition else None
-        return list((await self._fetch("find_waits", max(after, 0), most, *checked, condition))[0][0])
+    async def _wait_filters(self, *values: str | None) -> list[str | None]:
+        """The checked values of `WAIT_FILTERS`. A misspelt DAG or run must not pass for one with no waits."""
+        dag_id, run_id, *others, condition = map(optional, values, WAIT_FILTERS)
+        if dag_id and run_id:
+            run_id = (await self._find_run(dag_id, run_id))[0].run_id
+        elif dag_id:
+            await self._check_dag(dag_id)
+        return [dag_id, run_id, *others, condition and one_of(condition, "condition", get_args(Condition))]
+
+    async def _find_waits(self, after: int, most: int, filters: list[str | None]) -> list[int]:
+        return list((await self._fetch("find_waits", max(after, 0), most, *filters))[0][0])
 
     async def _show_waits(self, ids: list[int]) -> list[WaitInfo]:
         if not ids:
@@ -100,14 +105,6 @@ class Waits(Session):
             next_check=next_check,
             history=history,
         )
-
-    def keyring(self) -> Keyring | None:
-        """The secret key, if this process has one. Looking never makes one."""
-        if self._keyring is None:
-            with contextlib.suppress(OSError):
-                kept = self.settings.home_folder / "secret_key"
-                self._keyring = Keyring(self.settings.secret_key or kept.read_text("utf-8-sig"))
-        return self._keyring
 
     def _describe(self, row: Any) -> str:
         if row["about"] and (keyring := self.keyring()):

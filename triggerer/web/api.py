@@ -1,4 +1,4 @@
-"""The JSON API: each endpoint is one call of `Client`."""
+"""The JSON API: each endpoint is a method of `Client`, or one call of one."""
 
 import contextlib
 import functools
@@ -9,9 +9,9 @@ from msgspec import Struct
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.values import as_json
 from triggerer.client import Client, Run, RunResult, records
-from triggerer.client.listing import masked
 from triggerer.client.paging import DEFAULT_LIMIT
 from triggerer.client.records import Changed, DagInfo, Page
+from triggerer.client.shown import masked
 from triggerer.web import openapi
 from triggerer.web.access import Right
 from triggerer.web.endpoint import ENDPOINTS as ENDPOINTS
@@ -73,19 +73,14 @@ class Signal(Struct):
     created: bool
 
 
-@endpoint("GET", "/status")
-async def get_status(client: Client, ended: bool = True) -> records.ServiceStatus:
-    """Tasks by state, nodes, pools, import errors, and what is missing.
-
-    With `ended=false` finished tasks are not counted, so the cost does not grow with history.
-    """
-    return await client.status(ended)
-
-
-@endpoint("GET", "/pools")
-async def list_pools(client: Client) -> list[records.PoolInfo]:
-    """The pools, with their slots by state."""
-    return await client.pools()
+endpoint("GET", "/status")(Client.status)
+endpoint("GET", "/pools")(Client.pools)
+endpoint("GET", "/dags")(Client.dags)
+endpoint("GET", "/dags/{dag_id}")(Client.dag)
+endpoint("GET", "/runs")(Client.runs)
+endpoint("GET", "/waits")(Client.waits)
+endpoint("GET", "/waits/counts")(Client.wait_counts)
+endpoint("GET", "/watchers")(Client.watchers)
 
 
 @endpoint("PUT", "/pools/{name}")
@@ -93,20 +88,6 @@ async def set_pool(client: Client, name: str, body: PoolSize) -> records.PoolInf
     """Make or change a pool."""
     await client.set_pool(name, body.slots, body.include_deferred)
     return next(pool for pool in await client.pools() if pool["name"] == name)
-
-
-@endpoint("GET", "/dags")
-async def list_dags(
-    client: Client, search: str | None = None, limit: int = DEFAULT_LIMIT, after: str | None = None
-) -> Page[DagInfo]:
-    """The DAGs, by id."""
-    return await client.dags(search=search, limit=limit, after=after)
-
-
-@endpoint("GET", "/dags/{dag_id}")
-async def get_dag(client: Client, dag_id: str) -> DagInfo:
-    """One DAG."""
-    return await client.dag(dag_id)
 
 
 @endpoint("POST", "/dags/{dag_id}/pause")
@@ -141,14 +122,6 @@ async def list_runs_of_dag(
 ) -> Page[records.RunInfo]:
     """A DAG's runs, by logical date, newest first."""
     return await client.runs(dag_id, state=state, limit=limit, after=after)
-
-
-@endpoint("GET", "/runs")
-async def list_runs(
-    client: Client, state: str | None = None, limit: int = DEFAULT_LIMIT, after: str | None = None
-) -> Page[records.RunInfo]:
-    """All runs, newest first."""
-    return await client.runs(state=state, limit=limit, after=after)
 
 
 @endpoint("GET", _RUN)
@@ -230,54 +203,10 @@ async def poke(client: Client, dag_id: str, run_id: str, body: Tasks) -> Changed
     return Changed(await client.poke(dag_id, run_id, tasks=body.tasks))
 
 
-@endpoint("GET", "/waits")
-async def list_waits(
-    client: Client,
-    dag_id: str | None = None,
-    run_id: str | None = None,
-    task_id: str | None = None,
-    search: str | None = None,
-    trigger: str | None = None,
-    node: str | None = None,
-    condition: str | None = None,
-    limit: int = DEFAULT_LIMIT,
-    after: str | None = None,
-) -> Page[records.WaitInfo]:
-    """The tasks that wait, oldest run first, with their checks.
-
-    `search` looks in the ids of DAGs, runs and tasks. `condition` is waiting, faulted or unowned.
-    """
-    return await client.waits(
-        dag_id,
-        run_id,
-        task_id,
-        search=search,
-        trigger=trigger,
-        node=node,
-        condition=condition,
-        limit=limit,
-        after=after,
-    )
-
-
 @endpoint("POST", "/waits")
 async def act_on_waits(client: Client, body: OnWaits) -> Changed:
     """Do one thing to many waits. Those that no longer wait are left alone."""
     return Changed(await client.act_on_waits(body.action, body.ids))
-
-
-@endpoint("GET", "/waits/counts")
-async def count_waits(client: Client) -> records.WaitCounts:
-    """How many waits there are: in all, in trouble, and of each class."""
-    return await client.wait_counts()
-
-
-@endpoint("GET", "/watchers")
-async def list_watchers(
-    client: Client, limit: int = DEFAULT_LIMIT, after: str | None = None
-) -> Page[records.WatcherInfo]:
-    """The watchers of assets."""
-    return await client.watchers(limit=limit, after=after)
 
 
 @endpoint("POST", "/signals/{name}", Right.SIGNAL, key="Idempotency-Key")

@@ -37,11 +37,8 @@ class Endpoint:
 
     @functools.cached_property
     def in_query(self) -> list[str]:
-        return [name for name in inspect.signature(self.function).parameters if name not in self._elsewhere]
-
-    @property
-    def _elsewhere(self) -> list[str]:
-        return ["client", "body", *self.in_path]
+        _, *names = inspect.signature(self.function).parameters
+        return [name for name in names if name not in ("body", *self.in_path)]
 
     @property
     def route(self) -> str:

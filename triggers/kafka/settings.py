@@ -7,8 +7,7 @@ from triggerer.authoring.parameters import one_of
 from triggers.clients.extras import read_switch
 from triggers.clients.tls import tls_context
 
-# A watcher commits all that it reads, so in the waits' group it would move them past messages that they have not had.
-WAITS_GROUP, WATCHERS_GROUP = "triggerer", "triggerer-watchers"
+DEFAULT_GROUP = "triggerer"
 
 _FROM_THE_START = ("earliest", "smallest", "beginning")
 _FROM_THE_END = ("latest", "largest", "end")
@@ -31,7 +30,7 @@ class Settings(NamedTuple):
     extra: dict[str, Any]
 
     @staticmethod
-    def of(conn_id: str, default_group: str) -> "Settings":
+    def of(conn_id: str) -> "Settings":
         connection = Connection.get(conn_id)
         extra = {"sasl.username": connection.login, "sasl.password": connection.password}
         extra |= {name.strip().lower().replace("_", "."): value for name, value in connection.extra.items()}
@@ -49,7 +48,7 @@ class Settings(NamedTuple):
         return Settings(
             conn_id,
             tuple(sorted(str(each).strip().rpartition("://")[2] for each in listed if str(each).strip())),
-            str(extra.get("group.id") or default_group),
+            str(extra.get("group.id") or DEFAULT_GROUP),
             reset in _FROM_THE_START,
             extra,
         )

@@ -18,7 +18,7 @@ select triggerer.make_runs($1, array[$2], array[$3], array[$4::timestamptz], arr
     triggerer.save_graph($6, $7, $8), $9);
 
 -- name: find_run
-select id, state, private_file, conf, logical_date from triggerer.run where dag_id = $1 and run_id = $2;
+select id, private_file, conf, logical_date from triggerer.run where dag_id = $1 and run_id = $2;
 
 -- name: holders_of_run
 select id, host, pid, heartbeat_at, heartbeat_at > now() - lease as alive from triggerer.node where run = $1;

@@ -8,8 +8,8 @@ from typing import Any
 import structlog
 
 from triggerer.authoring.masking import mask
-from triggerer.cli.command import printable
 from triggerer.settings import Settings
+from triggerer.wording import printable
 
 
 def _masked(_logger: object, _method: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
