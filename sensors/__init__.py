@@ -35,23 +35,4 @@ if TYPE_CHECKING:
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 # Imported on use, since each process that runs a task imports its DAG file.
-_MODULES = {
-    "bash": ("BashSensor",),
-    "clock": ("DateTimeSensor", "DayOfWeekSensor", "TimeDeltaSensor", "TimeSensor"),
-    "combined": ("AllOf", "AnyOf"),
-    "external_task": ("ExternalTaskSensor",),
-    "file": ("FileSensor",),
-    "ftp": ("FTPSensor", "FTPSSensor"),
-    "hive": ("HivePartitionSensor", "NamedHivePartitionSensor"),
-    "http": ("HttpSensor",),
-    "kafka": ("AwaitMessageSensor",),
-    "python": ("PythonSensor",),
-    "redis": ("RedisKeySensor",),
-    "s3": ("S3KeySensor", "S3KeysUnchangedSensor"),
-    "sftp": ("SFTPSensor",),
-    "sql": ("SqlSensor",),
-    "sqs": ("SqsSensor",),
-    "webhdfs": ("WebHdfsSensor",),
-    "webhook": ("WebhookSensor",),
-}
-__all__, __getattr__ = on_use(__name__, _MODULES, users_export)
+__all__, __getattr__ = on_use(__name__, users_export)

@@ -46,20 +46,21 @@ class TimeDeltaSensor(BaseSensorOperator):
 
 
 class TimeSensor(BaseSensorOperator):
-    """Waits until a time of day in the DAG's zone, on the day that the task first started. Returns that moment."""
+    """Waits until a time of day on the day that the task first started. Returns that moment."""
 
     def __init__(self, *, target_time: time | str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         try:
-            self.target_time = time.fromisoformat(re.sub(r"^(\d:)", r"0\1", str(target_time).strip())).replace(
-                tzinfo=None
-            )
+            text = re.sub(r"^(\d:)", r"0\1", str(target_time).strip())
+            self.target_time = target_time if isinstance(target_time, time) else time.fromisoformat(text)
         except ValueError:
             raise UsageError(f"target_time must be a time, or text such as '09:00'; got {target_time!r}") from None
 
     def build_trigger(self, context: Any) -> DateTimeTrigger:
-        wall = datetime.combine(context["ti"].start_date.date(), self.target_time)
-        return DateTimeTrigger(first_instant(wall, context.dag.timezone))
+        own_zone = self.target_time.tzinfo
+        day = context["ti"].start_date.astimezone(own_zone or context.dag.timezone).date()
+        target = datetime.combine(day, self.target_time)
+        return DateTimeTrigger(target if own_zone else first_instant(target, context.dag.timezone))
 
 
 class DayOfWeekSensor(BaseSensorOperator):

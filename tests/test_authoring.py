@@ -2,9 +2,11 @@
 
 import pytest
 
+from triggerer import DAG, PollingTrigger, task
 from triggerer.authoring import modules
 from triggerer.authoring.parameters import call_with_context
 from triggerer.runtime.inspecting import inspect_file
+from triggerer.testing import run_task, run_trigger
 
 HEAD = "from triggerer import *\nwith DAG('d'):\n    a, b = EmptyOperator('a'), EmptyOperator('b')\n"
 OUTSIDE = "because text from outside could become code; pass it through"
@@ -37,6 +39,10 @@ def read(tmp_path):
         ("EmptyOperator('c', trigger_rule='all_sucess')", "did you mean 'all_success'?"),
         ("EmptyOperator('c', retry_delay='5m')", ":4: retry_delay must be a timedelta or a number of seconds"),
         ("EmptyOperator('c', on_failure_callback='alert')", ":4: on_failure_callback must be a function"),
+        ("EmptyOperator('c', dag=DAG('e', default_args={'email': 'a'}))", "'email'; use on_failure_callback instead"),
+        ("DAG('e', schedule_interval='@daily')", ":4: DAG has no parameter 'schedule_interval'; use schedule instead"),
+        ("task(lambda execution_date: 1)()", "not in the context either; use logical_date instead"),
+        ("from airflow.sdk import DAG", ":4: it imports airflow, which is not installed; `triggerer audit --port`"),
         ("EmptyOperator()", ":4: task_id must be text of 1 to 250 characters"),
         ("DAG('e')", ":4: DAG 'e' has no tasks"),
         ("EmptyOperator('c', dag=DAG('d'))", ":4: the DAG id 'd' is already used at flow.py:2"),
@@ -111,3 +117,31 @@ flow()
 )
 def test_a_function_gets_the_context_values_that_it_names(function, args, kwargs, expected):
     assert call_with_context(function, args, kwargs, {"ds": "day", "conf": "given"}) == expected
+
+
+class Blocks(PollingTrigger):
+    def check(self):
+        return True
+
+
+def test_a_check_that_is_not_async_is_told_so():
+    assert "Blocks.check must be an `async def`" in run_trigger(Blocks()).error
+
+
+def test_a_result_that_cannot_be_stored_is_not_retried():
+    with DAG("d"):
+        result = run_task(task(lambda: object())())
+    assert (result.state, result.retryable) == ("failed", False)
+
+
+def test_a_test_must_give_the_results_that_its_task_reads():
+    with DAG("d"):
+        second = task(lambda rows: rows, task_id="second")(task(lambda: 1, task_id="first")())
+    assert "give it as upstream={'first': ...}" in run_task(second).error
+    assert run_task(second, upstream={"first": 5}).result == 5
+
+
+def test_the_log_says_that_conf_does_not_override_params(caplog):
+    with DAG("d", params={"day": "default", "same": 1}):
+        assert run_task(task(lambda params: params["day"])(), conf={"day": "given", "same": 1}).result == "default"
+    assert caplog.messages == ["conf does not override params['day']; read conf['day'] itself"]

@@ -66,6 +66,8 @@ def test_values_as_people_type_them(text, expected):
         "http://me:hunter22@https://api",
         "a://b://c://hunter22",
         "postgres://me:hunter22/x@db",
+        "postgres://me:12/hunter22@db",
+        "postgres://me:12#hunter22@db",
         "me:hunter22@db",
         "hunter22",
         "aws://?__extra__=hunter22",
@@ -117,6 +119,26 @@ def test_a_password_is_masked_in_every_spelling(password):
 )
 def test_secrets_among_the_extras_are_masked(extra):
     assert masked("shop: hunter22", AIRFLOW_CONN_A=json.dumps({"extra": extra})) == "shop: ***"
+
+
+@pytest.mark.parametrize("variable", ["AIRFLOW_CONN_A", "TRIGGERER_DATABASE_URL"])
+@pytest.mark.parametrize("password", ["ab#cd/ef", "12/Secret", "a?b@c"])
+def test_a_password_is_masked_in_a_uri_that_cannot_be_read(variable, password):
+    uri = f"postgres://me:{password}@db/name"
+    assert masked(uri, **{variable: uri}) == "postgres://me:***@db/name"
+
+
+@pytest.mark.parametrize("name", ["DATABSE_URL", "DB_URL", "DATABASE_URI", "database_url", "SLOT", "READTOKEN"])
+def test_a_misspelt_setting_is_refused(monkeypatch, name):
+    monkeypatch.setenv(f"TRIGGERER_{name}", "1")
+    with pytest.raises(UsageError, match=f"TRIGGERER_{name} is no setting; did you mean TRIGGERER_"):
+        settings.load()
+
+
+@pytest.mark.parametrize("name", ["ROLES", "CONN_TOKEN", "SERVICE_HOST", "PORT_80_TCP", "VERSION", "TEST_DIR"])
+def test_other_variables_with_our_prefix_pass(monkeypatch, name):
+    monkeypatch.setenv(f"TRIGGERER_{name}", "1")
+    assert settings.load() == settings.Settings()
 
 
 def test_a_short_password_is_masked_as_a_word_and_a_switch_is_no_secret():

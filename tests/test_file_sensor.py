@@ -16,8 +16,7 @@ from sensors import FileSensor
 from tests.rig import MODES, until
 from triggerer.authoring.clients import close_clients
 from triggerer.testing import run_task
-from triggers import FileTrigger
-from triggers.file import events as file_events
+from triggers import FileChangesTrigger, FileTrigger
 from triggers.file import search as file_search
 
 
@@ -106,12 +105,14 @@ async def test_waits_in_one_folder_share_one_listing_off_the_loop(tmp_path, monk
     assert len(threads) == 1 and threads != [threading.current_thread()]
 
 
-async def test_a_search_that_is_cut_gives_its_thread_back(tmp_path, monkeypatch):
+@pytest.mark.parametrize("watches", [False, True])
+async def test_a_search_that_is_cut_gives_its_thread_back(tmp_path, monkeypatch, watches):
     make(tmp_path, *(f"{n}/" for n in range(20)))
     listed, go_on, scandir = [], threading.Event(), os.scandir
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", lambda path: listed.append(path) or (go_on.wait() and scandir(path)))
-        check = asyncio.create_task(FileTrigger(tmp_path / "**/x", recursive=True).check())
+        trigger = (FileChangesTrigger if watches else FileTrigger)(tmp_path / "**/x", recursive=True)
+        check = asyncio.ensure_future(anext(trigger.run()) if watches else trigger.check())
         await until(lambda: listed)
         check.cancel()
         await asyncio.wait([check])
@@ -126,10 +127,10 @@ async def test_only_a_name_that_could_match_wakes_a_wait_and_the_watcher_ends_wi
     woken = []
     undo = [trigger.watch(lambda name=name: woken.append(name)) for name, trigger in triggers.items()]
     await FileTrigger.check_many(list(triggers.values()))
-    (tmp_path / "other").touch()
-    await until(lambda: "other" in woken)
-    await asyncio.sleep(2 * file_events.QUIET_SECONDS)
-    woken.clear()  # A change that may have come before the watch began wakes every pattern once.
+    for _ in range(3):  # A change that may have come before the watch began wakes every pattern once.
+        (tmp_path / "other").write_text("new")
+        await until(lambda: "other" in woken)
+        woken.clear()
     (tmp_path / "x.csv").touch()
     await until(lambda: "*.csv" in woken)
     assert "*.txt" not in woken
@@ -158,15 +159,16 @@ async def test_events_wake_waits_long_before_their_next_check_through_one_watche
             FileSensor(task_id="deep", filepath="{landing}/tree/**/*.csv", recursive=True)
             FileSensor(task_id="no folder yet", filepath="{landing}/x/y/z.csv")
             FileSensor(task_id="swapped", filepath="{landing}/swapped/*")
+            FileSensor(task_id="halfway", filepath="{landing}/x/marker")
             FileSensor(task_id="poke", filepath="{landing}/poke", deferrable=False)
     """)
     node = await service.serve()
     run = await service.client.start("d")
-    await service.reach("deferred", 203)
+    await service.reach("deferred", 204)
     await until(lambda: inotify_instances(node) == 2)  # The loop's, and that of the task in poke mode.
     (landing / "swapped").rmdir()
-    make(landing, "swapped/", "tree/a/b/", "x/")
-    await asyncio.sleep(0.5)
+    make(landing, "swapped/", "tree/a/b/", "x/marker")
+    await service.reach("success", 1)
     make(landing, *(f"{n}/_SUCCESS" for n in range(200)), "tree/a/b/c/1.csv", "x/y/z.csv", "swapped/1", "poke")
     result = await service.client.wait(run, timeout=60)
     assert result.state == "success" and result.task("deep").result == [f"{landing}/tree/a/b/c/1.csv"]

@@ -158,3 +158,22 @@ async def test_the_log_of_a_failed_try_ends_with_its_error(service):
     for flags, words in ((["--try", 1], "in try 1"), (["--follow"], "in try 2")):
         shown = await service.command("logs", "d", "latest", "fails", *flags)
         assert shown.stdout == "working\n" and shown.stderr.count(f"dag.py:6: ValueError: {words}") == 1
+
+
+async def test_a_node_that_cannot_fork_keeps_its_work_until_it_can(service):
+    (service.folder / "lib" / "sitecustomize.py").write_text(
+        "import errno, os, marks\n"
+        "def fork(real=os.fork):\n"
+        "    if marks.flag('full') and not marks.flag('room'):\n"
+        "        raise OSError(errno.EAGAIN, 'no more processes')\n"
+        "    return real()\n"
+        "os.fork = fork\n"
+    )
+    service.write("with DAG('d'): PythonOperator(task_id='t', python_callable=lambda: 7)")
+    node = await service.serve()
+    service.raise_flag("full")
+    run = await service.client.start("d")
+    await until(lambda: node.events("cannot start a process"))
+    service.raise_flag("room")
+    [task] = (await service.client.wait(run, timeout=60)).tasks
+    assert (task.result, task.try_number) == (7, 1)

@@ -31,22 +31,6 @@ if TYPE_CHECKING:
     from triggerer.client import Client as Client
 
 # Imported on use, so that `triggerer --help` loads none of it, and a DAG file no database driver.
-_MODULES = {
-    "authoring.assets": ("Asset", "AssetWatcher"),
-    "authoring.clients": ("shared_client",),
-    "authoring.connection": ("Connection",),
-    "authoring.dag": ("DAG",),
-    "authoring.decorators": ("dag", "task"),
-    "authoring.errors": ("FailTask", "PassingFault", "SensorTimeout", "SkipTask", "UsageError"),
-    "authoring.functions": ("PokeReturnValue",),
-    "authoring.links": ("chain",),
-    "authoring.operator": ("BaseOperator",),
-    "authoring.operators": ("BashOperator", "EmptyOperator", "PythonOperator"),
-    "authoring.sensor": ("BaseSensorOperator",),
-    "authoring.trigger": ("BaseTrigger", "NotYet", "PollingTrigger", "TriggerEvent"),
-    "client": ("Client",),
-}
-
 if not TYPE_CHECKING:
-    __all__, __getattr__ = on_use(__name__, _MODULES)
+    __all__, __getattr__ = on_use(__name__)
     __all__.remove("Client")  # `import *` in a DAG file must not load a database driver.

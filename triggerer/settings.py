@@ -1,14 +1,17 @@
 """Every setting, defined once. Each is a `TRIGGERER_*` variable and a flag."""
 
 import dataclasses
+import difflib
 import functools
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from triggerer.authoring.errors import UsageError
 
 PREFIX = "TRIGGERER_"
+_NOT_SETTINGS = re.compile(r"CONN_|.*PORT_\d|.*SERVICE_")  # Connections, and what Kubernetes sets for Services.
 _YES, _NO = ("1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")
 
 
@@ -71,8 +74,20 @@ class Settings:
         return sorted({name.strip() for name in self.queues.split(",")} - {""})
 
 
+def _refuse_misspelt_variables() -> None:
+    """A misspelt DATABASE_URL would quietly mean the private database. A name that is like none of ours passes."""
+    known = [field.name.upper() for field in dataclasses.fields(Settings)] + ["DAGS", "ROLES"]
+    for variable in os.environ:
+        if variable.startswith(PREFIX) and not _NOT_SETTINGS.match(name := variable.removeprefix(PREFIX)):
+            spelt_out = re.sub(r"^DB(?=_|$)", "DATABASE", name.upper())
+            for meant in difflib.get_close_matches(spelt_out, known, n=1, cutoff=0.8):
+                if PREFIX + meant not in os.environ:
+                    raise UsageError(f"{variable} is no setting; did you mean {PREFIX + meant}? Else unset it")
+
+
 def load(**given: object) -> Settings:
     """The settings from the environment, under those of `given` that are not None."""
+    _refuse_misspelt_variables()
     values = {}
     for field in dataclasses.fields(Settings):
         variable = PREFIX + field.name.upper()

@@ -153,6 +153,11 @@ class _TestHost(StepHost):
             case "xcom_pull", (_, names, key):
                 pushed = {self.task.task_id: self._result.pushed.get(key)}
                 known = {**dict.fromkeys(self.dag.task_dict), **(self._upstream if key == RETURN_VALUE else pushed)}
+                for name in names or () if key == RETURN_VALUE else ():
+                    if name in known and name not in self._upstream and name != self.task.task_id:
+                        raise UsageError(
+                            f"the task reads the result of {name!r}; give it as upstream={{{name!r}: ...}}"
+                        )
                 return [[name, values.encode(known[name], name)] for name in names or known if name in known]
             case "write_check_log", (_, text):
                 self._report = text

@@ -35,26 +35,4 @@ if TYPE_CHECKING:
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 # Imported on use, since each process that runs a task imports its DAG file.
-_MODULES = {
-    "clock": ("DateTimeTrigger", "DayOfWeekTrigger", "TimeDeltaTrigger"),
-    "combined": ("AllOfTrigger", "AnyOfTrigger"),
-    "external_task": ("ExternalTaskTrigger",),
-    "file.trigger": ("FileTrigger",),
-    "file.changes": ("FileChangesTrigger",),
-    "ftp": ("FTPTrigger",),
-    "hive.partitions": ("HivePartitionTrigger", "NamedHivePartitionTrigger"),
-    "http.trigger": ("HttpTrigger",),
-    "kafka.trigger": ("AwaitMessageTrigger",),
-    "postgres_notify": ("PostgresNotifyTrigger",),
-    "redis": ("RedisKeyTrigger",),
-    "s3.keys": ("S3KeyTrigger",),
-    "s3.changes": ("S3ChangesTrigger",),
-    "s3.notifications": ("S3EventTrigger",),
-    "s3.unchanged": ("S3KeysUnchangedTrigger",),
-    "sftp.trigger": ("SFTPTrigger",),
-    "sql.trigger": ("SqlTrigger",),
-    "sqs.trigger": ("SqsTrigger",),
-    "webhdfs.trigger": ("WebHdfsTrigger",),
-    "webhook": ("WebhookTrigger",),
-}
-__all__, __getattr__ = on_use(__name__, _MODULES, users_export)
+__all__, __getattr__ = on_use(__name__, users_export)

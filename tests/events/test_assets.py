@@ -124,12 +124,13 @@ async def test_watchers_drop_repeats_record_faults_back_off_and_slow_down_with_t
     await holds(service, "error like '%the source is broken%' from watcher where asset = 'breaks'")
     await has_fault(service, "polls", "gave no answer in 1 s")
     service.raise_flag("mended")
-    polls = len(service.marks("poll"))
+    await has_events(service, "polls", 1)
 
     async with events_blocked(service):
         service.raise_flag("flood")
         await until(lambda: service.marks("flooded", n=WINDOW_EVENTS - 100))
-        await asyncio.sleep(0.5)
+        polls = len(service.marks("poll"))
+        await until(lambda: len(service.marks("poll")) > polls + 3)  # The flood's loop has had its turns.
         assert not service.marks("flooded", n=WINDOW_EVENTS + 100)
     for name in ("narrow", "wide"):
         await until(lambda name=name: sum(len(mark["got"]) for mark in service.marks(name)) >= 6000)

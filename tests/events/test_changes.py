@@ -119,7 +119,7 @@ async def test_notifications_share_a_session_survive_a_slow_store_and_go_on_afte
     count = 4 * MOST_UNREAD
     async with events_blocked(service):
         await service.sql("select count(pg_notify('Orders', lpad(n::text, 100))) from generate_series(1, $1) n", count)
-        await asyncio.sleep(1)
+        await holds(service, "exists (select from pg_locks where relation = 'asset_event'::regclass and not granted)")
     await holds(service, "count(*) = $1 from asset_event where length(payload) > 100", count)
     assert [int(text) for text in await payloads(service, "orders") if text != "hello"] == list(range(1, count + 1))
 

@@ -20,6 +20,7 @@ from triggerer.testing import run_task, run_trigger
 from triggers import AwaitMessageTrigger
 from triggers.kafka.offsets import MOST_TAKEN, Mark
 from triggers.kafka.reader import open_reader
+from triggers.kafka.settings import WAITS_GROUP, WATCHERS_GROUP
 
 
 @pytest.fixture
@@ -200,3 +201,12 @@ async def test_watchers_and_waits_of_one_group_each_see_every_partition(service,
     await service.serve("--roles", "triggerer", "--queues", "late")
     assert len(await has_events(service, "late", 41)) == 41
     await until(lambda: kafka.committed(topic, topic) == [11, 10, 10, 10], step=0.2)
+
+
+async def test_with_no_group_given_a_watcher_moves_no_wait_past_its_message(service, kafka, topic, monkeypatch):
+    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", connection := kafka.connection(None))
+    service.write(WATCH + f"watch('a', AwaitMessageTrigger({topic!r}))")
+    await service.serve("--roles", "scheduler,triggerer", TRIGGERER_CONN_KAFKA_DEFAULT=connection)
+    kafka.send(topic, "early")
+    await until(lambda: any(kafka.committed(group, topic)[0] for group in (WAITS_GROUP, WATCHERS_GROUP)), step=0.2)
+    assert sense(topic).result == "early"

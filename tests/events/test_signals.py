@@ -80,6 +80,14 @@ async def test_a_signal_reaches_all_who_wait_and_an_early_one_reaches_one_run_of
     await until(lambda: service.sql("select from watcher where memory is not null"))
 
 
+async def test_a_trial_in_the_foreground_leaves_a_kept_signal_for_the_service(service):
+    file = service.write("from sensors import WebhookSensor\nwith DAG('d'): WebhookSensor(task_id='go', timeout=5)")
+    await service.serve()
+    await service.client.signal("go", 1)
+    assert (await service.command("run", file)).returncode == 0
+    assert (await service.run("d")).tasks[0].result == 1
+
+
 async def test_a_signal_wakes_a_deferred_task_in_its_own_durable_commit(service):
     service.write(WATCH + DAGS)
     await service.serve("--roles", "scheduler,worker")

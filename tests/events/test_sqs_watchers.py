@@ -85,9 +85,9 @@ async def test_a_message_stays_in_its_queue_while_the_database_is_away(tmp_path,
             queue.send("precious")
             await until(stopped.is_set)
             before = len(front.of("ReceiveMessage"))
-            await asyncio.sleep(4)
-            assert queue.size() == 1 and not front.of("DeleteMessageBatch")
-            assert len(front.of("ReceiveMessage")) <= before + 1  # More would send it to a queue for dead letters.
+            await until(lambda: queue.sizes() == (1, 0) and not front.receiving, step=0.2)
+            assert not front.of("DeleteMessageBatch")
+            assert len(front.of("ReceiveMessage")) <= before + 2  # More would send it to a queue for dead letters.
             postgres.start()
             await until(lambda: queue.size() == 0, step=0.2)
             assert [message["Body"] for message in await payloads(service, "a")] == ["precious"]

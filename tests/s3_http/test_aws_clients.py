@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -159,6 +160,16 @@ def test_a_bad_connection_gets_one_clear_error(monkeypatch, fields, words):
     outcome = wait()
     assert words in outcome.error and "Traceback" not in outcome.error
     assert outcome.checks == 1
+
+
+def test_rescheduled_checks_do_not_read_the_authorities_again_and_still_verify(tmp_path, monkeypatch):
+    read, load = [], ssl.SSLContext.load_verify_locations
+    with StandIn(certified(tmp_path)[0]) as server:
+        monkeypatch.setenv("TRIGGERER_CONN_AWS_DEFAULT", server.connection())
+        wait()
+        monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *given: read.append(given) or load(*given))
+        outcome = wait(mode="reschedule", silent_fail=True)
+    assert (outcome.checks, read, server.requests) == (3, [], 0) and "certificate verify failed" in outcome.error
 
 
 async def test_sockets_do_not_grow_with_waits(standin, clock):

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensors import HttpSensor
-from tests.rig import MODES, free_port
+from tests.rig import MODES, free_port, until
 from tests.rig.standin import StandIn, certified, one_round
 from triggerer import Connection, NotYet, PassingFault, PokeReturnValue, UsageError
 from triggerer.authoring.host import host
@@ -331,8 +331,7 @@ async def test_equal_reads_share_a_request_and_writes_never_do(standin, clock):
 async def test_a_shared_request_outlives_the_wait_that_began_it(standin, clock):
     standin.intercept = lambda request: asyncio.sleep(100) if standin.requests == 1 else web.Response(text="ready")
     first, second = map(asyncio.create_task, await HttpTrigger.check_many([HttpTrigger("job"), HttpTrigger("job")]))
-    while not standin.requests:
-        await asyncio.sleep(0.01)
+    await until(lambda: standin.requests)
     first.cancel()
     assert (await second).payload == "ready"
 

@@ -57,8 +57,8 @@ class Connection:
         if connection := cls.find(conn_id):
             return connection
         raise UsageError(
-            f"there is no connection {conn_id!r}; set {_variables(conn_id)[0]} to a URI or to JSON"
-            + nearest(conn_id.lower(), connection_ids())
+            f"there is no connection {conn_id!r}; set {_variables(conn_id)[0]} to a URI or to JSON, "
+            "on every worker and triggerer" + nearest(conn_id.lower(), connection_ids())
         )
 
     @classmethod
@@ -139,6 +139,8 @@ def _from_uri(text: str) -> dict[str, Any]:
     if not match or text.count("://") > 2 or "://" in (rest := match["rest"] or "").partition("?")[0]:
         raise ValueError
     parts = urlsplit(f"//{rest}")
+    if parts.port is not None and "@" in (parts.path + parts.fragment) and "@" not in parts.netloc:
+        raise ValueError  # A password such as 12/ab would make the login a host, and be sent to it.
     host = unquote(parts.hostname or "")
     if "/" in host:  # A path, whose letter case `hostname` would lose.
         host = unquote(parts.netloc.rpartition("@")[2].partition(":")[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from datetime import datetime
 from types import SimpleNamespace
@@ -90,6 +91,14 @@ def _conf(context: Context) -> Any:
     return values.decode(context.job.conf or host().ask("conf", context.job.id)[0][0])
 
 
+def _params(context: Context) -> Any:
+    params = context.dag.params | context.dag.task_params(context.job.task_id)
+    for name in params:
+        if context["conf"].get(name, params[name]) != params[name]:  # In Airflow, conf would win.
+            logging.getLogger("params").warning("conf does not override params[%r]; read conf[%r] itself", name, name)
+    return fresh(params)
+
+
 def _events(context: Context) -> list[Event]:
     rows = host().ask("events", context.job.id) if context.job.has_events else []
     return [
@@ -110,7 +119,7 @@ _MAKERS: dict[str, Callable[[Context], Any]] = {
     "ts": lambda context: context["logical_date"].isoformat(),
     "ts_nodash": lambda context: context["logical_date"].strftime("%Y%m%dT%H%M%S"),
     "conf": _conf,
-    "params": lambda context: fresh(context.dag.params | context.dag.task_params(context.job.task_id)),
+    "params": _params,
     "events": _events,
     "state": lambda context: values.decode(context.job.memory) or {},
     "ti": lambda context: TaskInstance(context.job, context.dag),

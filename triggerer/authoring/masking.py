@@ -18,6 +18,7 @@ _SECRET_NAME = re.compile(
     re.I,
 )
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^\s/]{1,500}(@)")
+_TYPED_PASSWORD = re.compile(r"[^:{]+://(?:\w+://)?[^:/@]*:([^@]*[/?#].*)@")
 _SHORT = 3  # A secret this short is masked only as a whole word: masking every "a" would hide the text.
 _SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "0", "1")
 
@@ -48,6 +49,9 @@ def _secrets() -> Iterator[str]:
             pair = f"{connection.login or ''}:{connection.password}"
             yield base64.b64encode(pair.encode(errors="replace")).decode()
     for variable, text in os.environ.items():
+        # Also when the URI cannot be read, as with a / or # in the password.
+        if variable.startswith(("TRIGGERER_", *PREFIXES)) and (typed := _TYPED_PASSWORD.match(text)):
+            yield typed[1]
         if variable.startswith(("TRIGGERER_", "AWS_")) and re.search("SECRET|TOKEN$", variable):
             yield from [] if variable.startswith(PREFIXES) else text.split(",")
 

@@ -17,11 +17,12 @@ import msgspec
 from triggerer.authoring import preload, templates
 from triggerer.authoring.context import CONTEXT_NAMES, fresh
 from triggerer.authoring.dag import DAG
-from triggerer.authoring.errors import UsageError, nearest
+from triggerer.authoring.errors import UsageError
+from triggerer.authoring.from_airflow import ALREADY_SO, advice
 from triggerer.authoring.links import Output
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.operators import CallsPython, PythonOperator
-from triggerer.authoring.parameters import ALREADY_SO, refuse_unknown
+from triggerer.authoring.parameters import refuse_unknown
 from triggerer.authoring.sensor import BaseSensorOperator, PythonSensor, overrides
 
 _LONGEST_RETRY_DELAY = 24 * 3600
@@ -168,7 +169,7 @@ def _check_call(function: Callable[..., Any], positional: int, names: tuple[str,
             continue
         if each.default is each.empty and name not in {*CONTEXT_NAMES, "context", "templates_dict"}:
             raise UsageError(
-                f"{called} gets no value for {name!r}, which is not in the context either{nearest(name, CONTEXT_NAMES)}"
+                f"{called} gets no value for {name!r}, which is not in the context either{advice(name, CONTEXT_NAMES)}"
             )
         # Airflow's context lacks these two, so a function that moved over means something else by them.
         if name in ("state", "events") and each.default is not each.empty and each.default:

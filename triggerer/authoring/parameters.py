@@ -9,25 +9,16 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from triggerer.authoring.errors import UsageError, nearest
+from triggerer.authoring.from_airflow import ALREADY_SO, advice
 
 MAX_ID_CHARS = 250
 _MAX_SECONDS = 200 * 365 * 86400
-
-# Airflow parameters, at the one value that asks for what happens here anyway.
-ALREADY_SO: dict[str, Any] = {
-    "depends_on_past": False,
-    "wait_for_downstream": False,
-    "email_on_failure": False,
-    "email_on_retry": False,
-    "provide_context": True,
-    "weight_rule": "absolute",
-}
 
 
 def refuse_unknown(owner: str, given: Mapping[str, Any], known: Iterable[str]) -> None:
     for name, value in given.items():
         if name not in ALREADY_SO:
-            raise UsageError(f"{owner} has no parameter {name!r}{nearest(name, known)}")
+            raise UsageError(f"{owner} has no parameter {name!r}{advice(name, known)}")
         if value != ALREADY_SO[name]:
             raise UsageError(f"{owner} does not offer {name}={value!r}; remove it")
 

@@ -8,7 +8,8 @@ from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from triggerer.authoring.errors import UsageError, nearest
+from triggerer.authoring.errors import UsageError
+from triggerer.authoring.from_airflow import advice
 
 if TYPE_CHECKING:
     import jinja2
@@ -88,7 +89,7 @@ def render(source: str, field: str, context: Context, safe_way: str | None = Non
         return _compile(source).render({**constants, **{name: context[name] for name in names if name in context}})
     except jinja2.UndefinedError as error:
         known = [*context, *constants]
-        hint = "".join(nearest(name, known) for name in sorted(names.difference(known))[:1])
+        hint = "".join(advice(name, known) for name in sorted(names.difference(known))[:1])
         raise UsageError(f"in the template of `{field}`: {error}{hint}") from None
     except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"in the template of `{field}`: {error}") from None

@@ -118,7 +118,7 @@ class PollingTrigger(BaseTrigger):
         An entry is what `check` would return, an exception for that wait alone, or a coroutine that finishes that
         wait's check by itself. A class that has this needs no `check`.
         """
-        return [trigger.check() for trigger in triggers]
+        return [check_of(trigger) for trigger in triggers]
 
     def watch(self, wake: Callable[[], None]) -> Callable[[], None] | None:
         """Arrange for `wake()` to be called when a check is worth making early. Return a function that undoes it."""
@@ -147,6 +147,12 @@ def batches(cls: type) -> bool:
     """False for a subclass that has a new `check` under an inherited `check_many`, which would pass it by."""
     many, one = _definer(cls, "check_many"), _definer(cls, "check")
     return many is PollingTrigger or issubclass(many, one)
+
+
+def check_of(trigger: PollingTrigger) -> Awaitable[Any]:
+    if not hasattr(check := trigger.check(), "__await__"):
+        raise UsageError(f"{type(trigger).__name__}.check must be an `async def` that returns its answer")
+    return check
 
 
 def read_answer(answer: Any) -> TriggerEvent | NotYet:

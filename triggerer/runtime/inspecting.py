@@ -34,6 +34,9 @@ def inspect_file(file: str, folder: Path) -> Inspected:
             error=explain(UsageError(f"the file exits ({error})").with_traceback(error.__traceback__), file)
         )
     except BaseException as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "airflow":
+            advice = "it imports airflow, which is not installed; `triggerer audit --port` rewrites such a file"
+            error = UsageError(advice).with_traceback(error.__traceback__)
         found = Inspected(error=explain(error, file))
     found.imports = _imported_from(folder, since=modules_before)
     return found

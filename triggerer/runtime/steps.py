@@ -67,7 +67,10 @@ def run_task(task: BaseOperator, context: Context) -> Done:
                 return Done(deferral=_deferral(task, context, deferred))
             except UsageError as error:
                 raise error.with_traceback(deferred.__traceback__) from None
-        stored = values.encode(result, f"the result of {job.task_id}") if task.do_xcom_push else None
+        try:
+            stored = values.encode(result, f"the result of {job.task_id}") if task.do_xcom_push else None
+        except UsageError as error:  # A retry would do the work again, and end the same way.
+            return Done(Outcome(job.id, job.token, "failed", error=explain(error, task.defined_at)))
         return Done(Outcome(job.id, job.token, "success", stored))
     except WaitEnded as ended:
         return Done(ended.outcome)

@@ -179,7 +179,7 @@ async def open_database(settings: Settings, patience: float = 0) -> AsyncIterato
 
 
 async def _prepare(database: Database, patience: float) -> None:
-    give_up = asyncio.get_running_loop().time() + patience
+    give_up, where = asyncio.get_running_loop().time() + patience, mask(database.url).partition("?")[0]
     while True:
         try:
             return await database.prepare()
@@ -192,8 +192,8 @@ async def _prepare(database: Database, patience: float) -> None:
             passing = not isinstance(error, asyncpg.PostgresError) or str(error.sqlstate).startswith(("08", "53", "57"))
             if not passing or asyncio.get_running_loop().time() >= give_up:
                 raise UsageError(
-                    f"cannot use the database at {mask(database.url.partition('?')[0])}: {_describe(error)}; "
+                    f"cannot use the database at {where}: {_describe(error)}; "
                     "check that it is running, and check TRIGGERER_DATABASE_URL"
                 ) from None
-            log.warning("waiting for the database", error=_describe(error))
+            log.warning("waiting for the database", url=where, error=_describe(error))
             await asyncio.sleep(1)

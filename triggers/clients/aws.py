@@ -19,7 +19,7 @@ from triggers.clients.rate import before_request
 from triggers.clients.tls import trusting, untrusted
 
 #: For the `drivers` of a trigger that uses this module.
-AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None}
+AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None, "triggers.clients.aws_files": None}
 DEFAULT_CONN_ID = "aws_default"
 MAX_SOCKETS = 32
 
@@ -138,13 +138,15 @@ async def _open(aws: Aws, service: str) -> AsyncIterator[Any]:
     from botocore import UNSIGNED
     from botocore.exceptions import NoCredentialsError
 
+    from triggers.clients.aws_files import loader_with
+
     connection = aws.connection()
     extra = connection.extra
     verify = read_switch(extra.get("verify")) if aws.verify is None else aws.verify
     if isinstance(verify, str):
         await asyncio.to_thread(trusting, verify)  # botocore would report a wrong path as a failure of the network.
     session = AioSession(profile=extra.get("profile_name") or None)
-    session.register_component("data_loader", await asyncio.to_thread(_loader_with, service))
+    session.register_component("data_loader", await asyncio.to_thread(loader_with, service))
     config = _config(_mapping(connection, "config_kwargs") | json.loads(aws.config_json))
 
     def create(name: str, **credentials: Any) -> Any:
@@ -221,25 +223,11 @@ def _config(options: dict[str, Any]) -> Any:
     from aiobotocore.config import AioConfig
     from botocore import UNSIGNED
 
+    from triggers.clients.aws_files import HttpSession
+
     for name in options:
         if name not in AioConfig.OPTION_DEFAULTS:
             raise UsageError(f"botocore_config has no option {name!r}{nearest(name, AioConfig.OPTION_DEFAULTS)}")
     if str(options.get("signature_version")).lower() == "unsigned":
         options["signature_version"] = UNSIGNED
-    return AioConfig(**_DEFAULT_CONFIG | options)
-
-
-@functools.cache
-def _loader() -> Any:
-    from botocore.loaders import create_loader
-
-    return create_loader()
-
-
-def _loader_with(service: str) -> Any:
-    """botocore's megabytes of JSON, read once for all the clients of a process, and not on its event loop."""
-    for name in ("endpoints", "partitions"):
-        _loader().load_data(name)
-    for kind in ("service-2", "endpoint-rule-set-1"):
-        _loader().load_service_model(service, kind)
-    return _loader()
+    return AioConfig(http_session_cls=HttpSession, **_DEFAULT_CONFIG | options)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import stat
+import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import closing, suppress
@@ -82,20 +83,22 @@ class FileChangesTrigger(BaseTrigger):
                         await stirred.wait()
 
     async def _look(self, where: FileTrigger) -> tuple[Search, list[tuple[str, int, int]]]:
-        limit = from_environment().check_timeout
+        limit, cut = from_environment().check_timeout, threading.Event()
         try:
             async with asyncio.timeout(limit):
-                return await off_loop(where.describe(), _list_files, where)
+                return await off_loop(where.describe(), _list_files, where, cut)
         except OSError as error:
             raise PassingFault(f"cannot read {where.describe()}: {error.strerror or 'no answer in time'}") from None
+        finally:
+            cut.set()
 
 
-def _list_files(where: FileTrigger) -> tuple[Search, list[tuple[str, int, int]]]:
+def _list_files(where: FileTrigger, cut: threading.Event) -> tuple[Search, list[tuple[str, int, int]]]:
     """Each file's path, size and time of change in nanoseconds, oldest first."""
     if os.path.isdir(folder := where.describe()):
-        search = Search(folder, "**" if where.recursive else "*", where.recursive, {})
+        search = Search(folder, "**" if where.recursive else "*", where.recursive, {}, cut)
     else:
-        search = Search(where.base, where.pattern, where.recursive, {})
+        search = Search(where.base, where.pattern, where.recursive, {}, cut)
     files = []
     for path in search.found:
         with suppress(FileNotFoundError):

@@ -17,18 +17,9 @@ from triggers.file.search import Listings, Search, is_pattern
 
 DEFAULT_CONNECTION = "fs_default"
 # What a network file system answers while its server is away, and a process that is short of descriptors.
-_PASSING = {
-    *(errno.ESTALE, errno.EIO, errno.ENOTCONN, errno.ETIMEDOUT, errno.EHOSTDOWN, errno.EHOSTUNREACH),
-    *(
-        errno.ENETDOWN,
-        errno.ENETUNREACH,
-        errno.ECONNRESET,
-        errno.ECONNABORTED,
-        errno.EAGAIN,
-        errno.EMFILE,
-        errno.ENFILE,
-    ),
-}
+_PASSING = {errno.ESTALE, errno.EIO, errno.ENOTCONN, errno.ETIMEDOUT, errno.EHOSTDOWN, errno.EHOSTUNREACH}
+_PASSING |= {errno.ENETDOWN, errno.ENETUNREACH, errno.ECONNRESET, errno.ECONNABORTED}
+_PASSING |= {errno.EAGAIN, errno.EMFILE, errno.ENFILE}
 
 
 class FileTrigger(PollingTrigger):

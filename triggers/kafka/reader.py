@@ -16,7 +16,7 @@ from typing import Any
 from triggerer import PassingFault, UsageError
 from triggers.clients.tls import untrusted
 from triggers.kafka.message import Row
-from triggers.kafka.settings import Settings
+from triggers.kafka.settings import WAITS_GROUP, Settings
 
 REQUEST_SECONDS = 20
 MOST_RECORDS = 500
@@ -112,12 +112,14 @@ class Reader:
 
 
 @asynccontextmanager
-async def open_reader(conn_id: str, topics: Collection[str], fetch_seconds: float = 0.1) -> AsyncIterator[Reader]:
+async def open_reader(
+    conn_id: str, topics: Collection[str], fetch_seconds: float = 0.1, default_group: str = WAITS_GROUP
+) -> AsyncIterator[Reader]:
     from aiokafka import AIOKafkaConsumer
     from aiokafka.errors import KafkaConnectionError
 
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It logs every retry, and the wait shows the fault.
-    settings = Settings.of(conn_id)
+    settings = Settings.of(conn_id, default_group)
     options = await settings.socket_options()
     consumer = AIOKafkaConsumer(
         bootstrap_servers=list(settings.servers),

@@ -7,7 +7,8 @@ from triggerer.authoring.parameters import one_of
 from triggers.clients.extras import read_switch
 from triggers.clients.tls import tls_context
 
-DEFAULT_GROUP = "triggerer"
+# A watcher commits all that it reads, so in the waits' group it would move them past messages that they have not had.
+WAITS_GROUP, WATCHERS_GROUP = "triggerer", "triggerer-watchers"
 
 _FROM_THE_START = ("earliest", "smallest", "beginning")
 _FROM_THE_END = ("latest", "largest", "end")
@@ -30,7 +31,7 @@ class Settings(NamedTuple):
     extra: dict[str, Any]
 
     @staticmethod
-    def of(conn_id: str) -> "Settings":
+    def of(conn_id: str, default_group: str) -> "Settings":
         connection = Connection.get(conn_id)
         extra = {"sasl.username": connection.login, "sasl.password": connection.password}
         extra |= {name.strip().lower().replace("_", "."): value for name, value in connection.extra.items()}
@@ -48,7 +49,7 @@ class Settings(NamedTuple):
         return Settings(
             conn_id,
             tuple(sorted(str(each).strip().rpartition("://")[2] for each in listed if str(each).strip())),
-            str(extra.get("group.id") or DEFAULT_GROUP),
+            str(extra.get("group.id") or default_group),
             reset in _FROM_THE_START,
             extra,
         )

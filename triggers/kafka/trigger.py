@@ -21,6 +21,7 @@ from triggerer.authoring.trigger import current_wait, polls
 from triggers.kafka.message import Row, Verdicts, as_text, judge, judge_by_path
 from triggers.kafka.offsets import KEPT_SECONDS, Mark
 from triggers.kafka.reader import Partition, Reader, open_reader
+from triggers.kafka.settings import WATCHERS_GROUP
 from triggers.kafka.watcher import name_of, state_key, watch_topics
 
 DEFAULT_CONN_ID = "kafka_default"
@@ -192,7 +193,7 @@ class AwaitMessageTrigger(PollingTrigger):
     async def stream(self) -> AsyncIterator[TriggerEvent]:
         source = source_id(self.source() or "") if self.commit_offset else None
         async with (
-            open_reader(self.conn_id, self.topics, self.poll_timeout) as reader,
+            open_reader(self.conn_id, self.topics, self.poll_timeout, WATCHERS_GROUP) as reader,
             aclosing(watch_topics(reader, self.topics, self._judge, self.poll_timeout, source)) as events,
         ):
             async for event in events:

@@ -1,29 +1,20 @@
 """Those for whom a queue is read: watchers, which all see each message, and waits, of which one takes it."""
 
+from __future__ import annotations
+
 import asyncio
-import logging
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from triggerer import TriggerEvent
 from triggerer.authoring.trigger import current_wait
 from triggers.sqs.filter import Unreadable
 from triggers.sqs.queue import Message
 
+if TYPE_CHECKING:
+    from triggers.sqs.trigger import SqsTrigger
+
 MOST_CHARS = 512 * 1024  # With one more message of the greatest size, a wait's result can still be stored.
-
-log = logging.getLogger("trigger")
-
-
-class Wishes(Protocol):
-    max_messages: int
-    num_batches: int
-    wait_time_seconds: int
-    visibility_timeout: int | None
-    deletes: bool
-
-    def read(self, message: Message) -> list[TriggerEvent] | None:
-        """A message's events, or None if it is not wanted. Raises `Unreadable`."""
 
 
 def _unreadable(message: Message, error: Unreadable) -> str:
@@ -31,8 +22,8 @@ def _unreadable(message: Message, error: Unreadable) -> str:
 
 
 class Watcher:
-    def __init__(self, wishes: Wishes) -> None:
-        self.wishes, self.wait = wishes, current_wait.get()
+    def __init__(self, trigger: SqsTrigger) -> None:
+        self.trigger, self.wait = trigger, current_wait.get()
         self.id = -self.wait.id
         self.inbox: asyncio.Queue[TriggerEvent | Exception] = asyncio.Queue()
         self._unstored: set[asyncio.Future[list[Message] | None]] = set()
@@ -42,7 +33,7 @@ class Watcher:
         wanted, events = [], []
         for message in messages:
             try:
-                if (found := self.wishes.read(message)) is not None:
+                if (found := self.trigger.read(message)) is not None:
                     wanted.append(message)
                     events += found
             except Unreadable as error:
@@ -72,8 +63,8 @@ class Watcher:
 class Taker:
     """One wait. With `wake` it listens between its checks."""
 
-    def __init__(self, wishes: Wishes, wake: Callable[[], None] | None) -> None:
-        self.wishes, self.wake = wishes, wake
+    def __init__(self, trigger: SqsTrigger, wake: Callable[[], None] | None) -> None:
+        self.trigger, self.wake = trigger, wake
         self.messages: list[Message] = []
         self.payloads: list[object] = []
         self.batches: set[asyncio.Task[bool]] = set()  # Of its messages; each tells whether deleting is safe.
@@ -84,11 +75,11 @@ class Taker:
     @property
     def room(self) -> int:
         """How many messages it would take from the next answer."""
-        return self.wishes.max_messages if self.rounds < self.wishes.num_batches and self.chars < MOST_CHARS else 0
+        return self.trigger.max_messages if self.rounds < self.trigger.num_batches and self.chars < MOST_CHARS else 0
 
     def events_of(self, message: Message) -> list[TriggerEvent]:
         try:
-            return self.wishes.read(message) or []
+            return self.trigger.read(message) or []
         except Unreadable as error:
             self.remark = _unreadable(message, error)
             return []

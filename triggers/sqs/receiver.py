@@ -109,8 +109,8 @@ class Receiver:
     async def _receive(self) -> None:
         try:
             while await self._may_receive():
-                began, everyone = self._loop.time(), [each.wishes for each in self._watchers]
-                everyone += [each.wishes for each in self._takers]
+                began, everyone = self._loop.time(), [each.trigger for each in self._watchers]
+                everyone += [each.trigger for each in self._takers]
                 # Receiving counts towards a queue's limit for dead letters, so ask for no more than can be used.
                 most = BATCH if self._watchers else min(sum(taker.room for taker in self._takers), BATCH)
                 self._listening = self._caught_up and not any(taker.checking for taker in self._takers)
@@ -162,7 +162,7 @@ class Receiver:
         for watcher in self._watchers:
             wanted, offers[watcher] = watcher.offer(messages)
             watched.update(message["MessageId"] for message in wanted)
-            if not watcher.wishes.deletes:
+            if not watcher.trigger.deletes:
                 self._remember(wanted, 0)
         if messages:
             batch = self._spawn(self._settle(messages, offers))
@@ -205,7 +205,7 @@ class Receiver:
         return True
 
     async def _delete(self, served: dict[Watcher, list[Message]]) -> None:
-        deleting = {watcher: wanted for watcher, wanted in served.items() if wanted and watcher.wishes.deletes}
+        deleting = {watcher: wanted for watcher, wanted in served.items() if wanted and watcher.trigger.deletes}
         done = {message["MessageId"]: message for wanted in deleting.values() for message in wanted}
         problem = await self._queue.delete(list(done.values()))
         for watcher in deleting:

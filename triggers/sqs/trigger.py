@@ -69,6 +69,7 @@ class SqsTrigger(PollingTrigger):
         return self.queue.identity if polls(self) else None  # A subclass's own `run` would never read its parcels.
 
     def read(self, message: Message) -> list[TriggerEvent] | None:
+        """A message's events, or None if it is not wanted. Raises `Unreadable`."""
         return [TriggerEvent(message, message["MessageId"])] if self.filter.matches(message.get("Body", "")) else None
 
     def watch(self, wake: Callable[[], None]) -> Callable[[], None]:

@@ -1,4 +1,7 @@
-"""Time comes by itself, so a "later" moment is a few seconds after the task's start. The day of the week cannot."""
+"""Time comes by itself, so a "later" moment is a few seconds after the task's start.
+
+A time of day and a weekday are fixed in the DAG file, so `test_calendar.py` plays their "later" on a clock that jumps.
+"""
 
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo

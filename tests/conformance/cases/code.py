@@ -33,9 +33,13 @@ class Python(Flags):
 
 
 class Bash(Flags):
+    """A command's only passing fault is to give no answer in time."""
+
     sensor = "BashSensor"
-    scenes = SCENES[:3]
-    arguments = """bash_command='ls "$NAME"', env={"NAME": "{{ task_id }}"}, cwd=FOLDER"""
+    arguments = """
+        bash_command='test -e "$NAME.fault" && sleep 600; ls "$NAME"', env={"NAME": "{{ task_id }}"}, cwd=FOLDER,
+        check_timeout=1.5 if scene in ("fault", "down") else None
+    """
 
 
 class AnyOf(Flags):

@@ -2,6 +2,8 @@ from tests.conformance import Case
 
 
 class ExternalTask(Case):
+    """It has no fault of its own: its system is the store, without which the node makes no check at all."""
+
     sensor = "ExternalTaskSensor"
     prelude = """
         def upstream(name):

@@ -14,17 +14,11 @@ from triggerer.audit.port.plan import Port
 from triggerer.audit.tasks import Site, calls_of, parameters_of
 from triggerer.authoring import templates
 from triggerer.authoring.errors import UsageError
+from triggerer.authoring.from_airflow import ALREADY_SO, RENAMED
 from triggerer.authoring.operator import TRIGGER_RULES
-from triggerer.authoring.parameters import ALREADY_SO, constructor_parameters, one_of, refuse_unknown
+from triggerer.authoring.parameters import constructor_parameters, one_of, refuse_unknown
 from triggerer.authoring.schedule import cron_line
 
-_RENAMED = {
-    "schedule_interval": "schedule",
-    "xcom_push": "do_xcom_push",
-    "skip_exit_code": "skip_on_exit_code",
-    "use_task_execution_day": "use_task_logical_date",
-    "poll_interval": "poke_interval",
-}
 _RENAMED_RULES = {"none_failed_or_skipped": "none_failed_min_one_success", "dummy": "always"}
 # They save Airflow a trip to a worker or arrange its pages, so a task does the same without them.
 _WITHOUT_EFFECT = ("start_from_trigger", "end_from_trigger", "trigger_kwargs", "default_view", "orientation")
@@ -87,9 +81,9 @@ def _port_keywords(port: Port, owner: str, keywords: Keywords, known: Collection
     sends_no_mail = not any(constants.get(keywords, f"email_on_{when}", True) for when in ("failure", "retry"))
     for name, given in keywords.given.items():
         value = constants.value(given.value)
-        if name not in known and _RENAMED.get(name) in known and _RENAMED[name] not in keywords.given:
-            _edit(port, given, name, Change(_RENAMED[name]))
-            name = _RENAMED[name]
+        if name not in known and RENAMED.get(name) in known and RENAMED[name] not in keywords.given:
+            _edit(port, given, name, Change(RENAMED[name]))
+            name = RENAMED[name]
         if name == "trigger_rule" and value in _RENAMED_RULES:
             _edit(port, given, name, Change(name, f'"{_RENAMED_RULES[value]}"'))
         elif name in known:

@@ -15,32 +15,10 @@ from triggerer.audit.tasks import calls_of, parameters_of
 from triggerer.authoring import templates
 from triggerer.authoring.context import Context, Job, TaskInstance
 from triggerer.authoring.decorators import TaskFunction
+from triggerer.authoring.from_airflow import CONTEXT_VALUES
 from triggerer.authoring.links import Output
 from triggerer.authoring.parameters import signature_of
 
-# Airflow's context values, from 1.10 on, with what serves here in place of some.
-_CONTEXT = {
-    "execution_date": "logical_date",
-    "next_execution_date": "data_interval_end",
-    "next_ds": "data_interval_end",
-    "next_ds_nodash": "data_interval_end",
-    "prev_ds": "data_interval_start",
-    "prev_ds_nodash": "data_interval_start",
-    "prev_execution_date": "data_interval_start",
-    "yesterday_ds": "macros.ds_add(ds, -1)",
-    "tomorrow_ds": "macros.ds_add(ds, 1)",
-    "var": "params",
-    "conn": "Connection.get",
-    "dag": "dag_id",
-    "task": "task_id",
-    "triggering_asset_events": "events",
-    "triggering_dataset_events": "events",
-    **dict.fromkeys(("yesterday_ds_nodash", "tomorrow_ds_nodash", "ts_nodash_with_tz", "task_instance_key_str")),
-    **dict.fromkeys(("prev_data_interval_start_success", "prev_data_interval_end_success", "prev_start_date_success")),
-    **dict.fromkeys(("prev_end_date_success", "prev_execution_date_success", "test_mode", "task_reschedule_count")),
-    **dict.fromkeys(("inlets", "outlets", "inlet_events", "outlet_events", "expanded_ti_count", "partition_key")),
-    **dict.fromkeys(("partition_date", "task_state_store", "asset_state_store", "map_index_template")),
-}
 _MOMENTS = ("logical_date", "data_interval_start", "data_interval_end")
 _OF_PENDULUM = r"add|subtract|format|in_timezone|in_tz|start_of|end_of|to_\w+_string|int_timestamp"
 
@@ -58,15 +36,16 @@ def _context_object(name: object) -> frozenset[str] | None:
 
 
 def check_uses(port: Port) -> None:
-    missing = {name: hint for name, hint in _CONTEXT.items() if name not in _sample_context()}
     macros = {
         name
         for site in port.tasks.sites(port.script)
         for name in port.tasks.constants.entries(site.keywords.node("user_defined_macros")).given
     }
     for node, name in _context_values(port):
-        if name in missing and name not in macros:
-            port.block(node, f"the context has no {name}" + (f"; use {missing[name]}" if missing[name] else ""))
+        if name in CONTEXT_VALUES and name not in macros:
+            port.block(
+                node, f"the context has no {name}" + (f"; use {CONTEXT_VALUES[name]}" if CONTEXT_VALUES[name] else "")
+            )
     for node in port.script.nodes:
         if isinstance(node, ast.Attribute):
             _check_attribute(port, node)

@@ -10,7 +10,7 @@ from typing import Any
 
 from triggerer.authoring.errors import explain
 from triggerer.authoring.host import host
-from triggerer.authoring.trigger import NotYet, TriggerEvent, batches, current_wait, read_answer
+from triggerer.authoring.trigger import NotYet, TriggerEvent, batches, check_of, current_wait, read_answer
 from triggerer.runtime.messages import Outcome
 from triggerer.runtime.waits.poller import Poller, Request, Round
 from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, Cut, Terms, check_limit, gap, retry_after
@@ -76,7 +76,7 @@ class PollingWait(Wait):
     async def _check(self, work: Any, turn: int) -> None:
         current_wait.set(self)
         try:
-            answer = await (work or self.trigger.check())
+            answer = await (work or check_of(self.trigger))
         except GeneratorExit:
             raise
         except BaseException as error:

@@ -13,7 +13,7 @@ from triggerer.authoring import values
 from triggerer.authoring.errors import PassingFault, UsageError, explain, shorten
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
-from triggerer.authoring.trigger import NotYet, TriggerEvent, current_wait, polls, read_answer
+from triggerer.authoring.trigger import NotYet, TriggerEvent, check_of, current_wait, polls, read_answer
 from triggerer.runtime.messages import Outcome
 from triggerer.runtime.waits.streaming import close_events, events_of
 from triggerer.runtime.waits.terms import SHORTEST_GAP, Terms
@@ -118,7 +118,7 @@ class WatcherWait(Wait):
         limit = asyncio.timeout(self.terms.check_timeout)
         try:
             async with limit:
-                return read_answer(await self.trigger.check())
+                return read_answer(await check_of(self.trigger))
         except TimeoutError:
             if not limit.expired():
                 raise

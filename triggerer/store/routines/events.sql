@@ -109,7 +109,9 @@ returns table (name text, payload text, takers bigint[]) language plpgsql as $$
 declare w record; taken bigint; signal_ids bigint[]; task_ids bigint[];
 begin
     for w in
-        select t.id, t.first_started, t.try_started, r.dag_id, n.name,
+        select t.id, t.first_started, t.try_started, n.name,
+            -- A trial with `triggerer run` must not use up the signal that the service's run needs.
+            case when r.private_file is null then '' else 'run:' end || r.dag_id as dag_id,
             coalesce((select created_at from trigger where id = t.id), t.try_started) as began
         from unnest(tasks, names) n(id, name) join task t using (id) join run r on r.id = run_of(t.id)
         -- Not for a task that has resumed: that question is a late one, from the wait that has just ended.

@@ -1,0 +1,53 @@
+"""The files that botocore would read for each client, read once. In reschedule mode each check has a new client."""
+
+import functools
+import gzip
+import json
+import os
+from typing import Any
+
+from aiobotocore.httpsession import AIOHTTPSession
+from botocore.loaders import JSONFileLoader, Loader
+
+
+class _LeanFiles(JSONFileLoader):  # type: ignore[misc]
+    """Plain dicts with no documentation take a third less memory than botocore's ordered ones."""
+
+    def load_file(self, file_path: str) -> Any:
+        for path, opener in ((f"{file_path}.json", open), (f"{file_path}.json.gz", gzip.open)):
+            if os.path.isfile(path):
+                with opener(path, "rb") as file:
+                    return json.load(file, object_hook=_undocumented)
+        return None
+
+
+def _undocumented(entry: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(entry.get("documentation"), str):  # Else it is a member of that name.
+        entry["documentation"] = ""
+    return entry
+
+
+_loader = Loader(file_loader=_LeanFiles())
+
+
+def loader_with(service: str) -> Any:
+    """A loader that has read a service's megabytes of JSON. Call it off the event loop."""
+    for name in ("endpoints", "partitions"):
+        _loader.load_data(name)
+    for kind in ("service-2", "endpoint-rule-set-1"):
+        _loader.load_service_model(service, kind)
+    return _loader
+
+
+class HttpSession(AIOHTTPSession):  # type: ignore[misc]
+    """To read the authorities is half the work of a new client, and aiobotocore has no option for a context."""
+
+    def _build_ssl_contexts(self, proxy_url: str | None) -> Any:
+        if self._cert_file or proxy_url:
+            return super()._build_ssl_contexts(proxy_url)
+        return _contexts(self._verify, os.stat(self._verify).st_mtime_ns if isinstance(self._verify, str) else 0)
+
+
+@functools.lru_cache(maxsize=16)
+def _contexts(verify: bool | str, changed: int) -> Any:
+    return AIOHTTPSession(verify=verify)._build_ssl_contexts(None)
