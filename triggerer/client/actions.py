@@ -1,7 +1,5 @@
 """What a person does to DAGs and tasks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import get_args
 

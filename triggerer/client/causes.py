@@ -20,6 +20,10 @@ def serving(nodes: list[NodeInfo], role: str, queue: str | None = None) -> list[
     ]
 
 
+def are_full(triggerers: list[NodeInfo]) -> bool:
+    return bool(triggerers) and all(node["running_triggers"] >= node["capacity"] for node in triggerers)
+
+
 def cause_of(
     task: Mapping[str, Any], wait: WaitInfo | None, nodes: list[NodeInfo], pool: Mapping[str, Any] | None
 ) -> tuple[Cause, str]:
@@ -105,6 +109,6 @@ def _unowned(queue: str, nodes: list[NodeInfo]) -> tuple[Cause, str]:
     triggerers = serving(nodes, "triggerer", queue)
     if not triggerers:
         return "no_triggerer", _nobody("triggerer", queue, nodes)
-    if all(node["running_triggers"] >= node["capacity"] for node in triggerers):
+    if are_full(triggerers):
         return "no_capacity", "no triggerer has capacity left; add one, or raise --capacity"
     return "starting", "a triggerer is about to take it"

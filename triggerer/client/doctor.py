@@ -1,7 +1,5 @@
 """Looks for what is wrong with a deployment, from where this process stands."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

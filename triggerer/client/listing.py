@@ -1,7 +1,5 @@
 """Lists of DAGs and runs."""
 
-from __future__ import annotations
-
 import json
 from datetime import UTC, datetime, timedelta
 from typing import Any, get_args

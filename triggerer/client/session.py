@@ -1,7 +1,5 @@
 """A client's connection to the database, and its secret key."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self

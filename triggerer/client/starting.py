@@ -1,7 +1,5 @@
 """Gives a service work: runs, backfills and signals."""
 
-from __future__ import annotations
-
 import itertools
 import secrets
 from collections.abc import Iterable, Mapping

@@ -1,13 +1,11 @@
 """The state of the whole service, and its pools."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import cast
 
 from triggerer.authoring.masking import mask
 from triggerer.authoring.parameters import identifier, whole_number
-from triggerer.client.causes import serving
+from triggerer.client.causes import are_full, serving
 from triggerer.client.records import LIVE_STATES, TASK_STATES, BrokenFile, NodeInfo, PoolInfo, ServiceStatus
 from triggerer.client.session import Session
 from triggerer.wording import counted
@@ -68,8 +66,7 @@ class Status(Session):
                         f"no {role} serves the queue {queue!r}, which has {counted(count, noun)}; "
                         "start one with --queues"
                     )
-            triggerers = serving(nodes, "triggerer", queue)
-            if waits and triggerers and all(node["running_triggers"] >= node["capacity"] for node in triggerers):
+            if waits and are_full(serving(nodes, "triggerer", queue)):
                 problems.append(
                     f"no triggerer has capacity left for {counted(waits, 'wait')}; add one, or raise --capacity"
                 )

@@ -1,7 +1,5 @@
 """A run's tasks: their states and the causes, their histories, and their logs."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Iterable
@@ -128,7 +126,7 @@ class Tasks(Waits, Status):
         first = await self.log(run, task_id=task_id, try_number=try_number)
         for number in itertools.count(first.try_number):
             offset, seen_complete = 0, 0
-            while seen_complete < 2:  # The last lines may be stored just after the try's end.
+            while seen_complete < 2:  # A stopped try's last lines, and a callback's, are stored after its end.
                 log = await self.log(run, task_id=task_id, try_number=number, offset=offset)
                 offset, seen_complete = log.offset, seen_complete + log.complete
                 log.error = log.error if seen_complete == 2 else None  # Once, after the last line.

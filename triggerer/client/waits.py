@@ -1,7 +1,5 @@
 """What is waiting, on what, and what its checks say."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from datetime import UTC, datetime, timedelta
@@ -50,7 +48,10 @@ class Waits(Names):
         limit: int = DEFAULT_LIMIT,
         after: str | None = None,
     ) -> Page[WaitInfo]:
-        """The tasks that wait, in any mode, oldest run first. `search` looks in the ids of DAGs, runs and tasks."""
+        """The tasks that wait, in any mode, oldest run first.
+
+        `search` looks in the ids of DAGs, runs and tasks. `condition` is waiting, faulted or unowned.
+        """
         [last] = read_cursor(after, 0)
         filters = await self._wait_filters(dag_id, run_id, task_id, search, trigger, node, condition)
         ids = await self._find_waits(last, one_more(limit), filters)
