@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.deploy.chart import ROOT
+from tests.rig import until
 from tests.rig.service import Service
 
 pytestmark = pytest.mark.slow
@@ -42,6 +43,7 @@ async def test_waits_go_on_in_a_restored_database_under_a_new_key(service, postg
         restored.write(DAG)
         both = f"new-key,{restored.environment['TRIGGERER_SECRET_KEY']}"
         node = await restored.serve(TRIGGERER_SECRET_KEY=both)
+        await until(lambda: restored.sql("select from node having count(*) = 1"))  # The dump's own node has lapsed.
         rotated = await restored.command("db", "rotate-key", TRIGGERER_SECRET_KEY=both)
         assert rotated.returncode == 0, rotated.stderr
         await node.stop()
