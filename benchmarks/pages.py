@@ -118,9 +118,8 @@ async def measure(bench):
     waits, finished = (10_000, 100_000) if bench.quick else (100_000, 1_000_000)
     async with bench.service() as service:
         node = await fill(service, waits, finished)
-        jar, headers = aiohttp.CookieJar(unsafe=True), {"Authorization": f"Bearer {TOKEN}"}
-        async with aiohttp.ClientSession(f"http://127.0.0.1:{node.port}", cookie_jar=jar, headers=headers) as http:
-            await http.post("/sign-in", data={"token": TOKEN})
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        async with aiohttp.ClientSession(f"http://127.0.0.1:{node.port}", headers=headers) as http:
             health, taken = [], {path: [] for path in (*PAGES, *LISTS, "/api/status")}
 
             async def probe():

@@ -208,3 +208,16 @@ def test_a_config_map_is_read_once_and_its_swap_is_a_change(tmp_path):
     mount("..2")
     assert list(before) == list(list_folder(tmp_path)) == ["dag.py"]
     assert before != list_folder(tmp_path)
+
+
+async def test_why_names_the_broken_file_that_keeps_a_deferred_poke_from_being_checked(service):
+    service.write("with DAG('d'): task.sensor(lambda: False, task_id='t', deferrable=True, poke_interval=0.2)()")
+    await service.serve()
+    run = await service.client.start("d")
+    await service.reach("deferred")
+    service.write("def (:")
+
+    async def says_so():
+        return "no node has been able to load its code" in (await service.client.why(run, task_id="t")).why
+
+    await until(says_so)

@@ -148,7 +148,7 @@ def test_the_zone_of_start_date_is_the_default_and_a_far_end_date_is_harmless():
         ({"start_date": "2026-02-02", "end_date": "2026-02-01"}, "before start_date"),
         ({"schedule": "@daily", "start_date": datetime(2026, 1, 1, tzinfo=timezone(MINUTE * 60))}, "add timezone="),
         ({"max_active_runs": 0}, "whole number from 1"),
-        ({"schedule_interval": "@daily"}, "did you mean 'schedule'"),
+        ({"schedule_interval": "@daily"}, "use schedule instead"),
     ],
 )
 def test_a_bad_schedule_is_refused(parameters, message):

@@ -155,3 +155,18 @@ with DAG("overloaded", schedule=timedelta(seconds=1), max_active_runs=1):
 
     # A schedule that always has a run due leaves a turn to one started by hand.
     assert (await client.wait(by_hand, timeout=60)).state == "success"
+
+
+async def test_a_date_alone_means_that_days_firing_and_latest_is_the_run_made_last(service):
+    service.write("""
+        with DAG("d", schedule="0 2 * * 1-5", timezone="Europe/Berlin"):
+            task(lambda ts, data_interval_start: [data_interval_start.isoformat(), ts], task_id="t")()
+    """)
+    await service.serve()
+    for given, expected in {
+        "2026-03-04": ["2026-03-03T02:00:00+01:00", "2026-03-04T02:00:00+01:00"],
+        "2026-03-03 00:00": ["2026-03-02T02:00:00+01:00", "2026-03-03T00:00:00+01:00"],
+        "2026-03-01": ["2026-02-27T02:00:00+01:00", "2026-03-01T00:00:00+01:00"],  # A Sunday has no firing.
+    }.items():
+        await service.client.start("d", logical_date=given)
+        assert (await service.client.wait("d", "latest", timeout=60)).tasks[0].result == expected

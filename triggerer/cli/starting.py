@@ -31,6 +31,8 @@ async def start(
 ) -> int:
     """Start a run on the service."""
     run = await client.start(dag_id, json_of(conf, "--conf"), run_id, logical_date)
+    if conf and not run.created:
+        warn("that run id is taken, and its run keeps the conf that it started with")
     await _warn_of_delays(client, [run])
     said = f"{'started' if run.created else 'already there:'} {dag_id} {run.run_id}"
     if wait:

@@ -33,7 +33,7 @@ class Names(Session):
 
     async def _check_dag(self, dag_id: str) -> None:
         """Tells a misspelt DAG from one with nothing to show. A DAG of `triggerer run` is known by its runs alone."""
-        if not await self._fetch("locate_run", dag_id, None, True):
+        if not await self._fetch("has_runs", dag_id):
             await self._find_dag(dag_id, or_removed=True)
 
     async def _find_run(self, run: Run | str, run_id: str | None) -> tuple[Run, int]:

@@ -41,7 +41,12 @@ def run_dates(
     if logical_date is None:
         return None, None
     fired = run_moment(logical_date, "logical_date", ZoneInfo(timezone))
-    return fired, msgspec.json.decode(schedule, type=Schedule).interval_start(fired) if schedule else fired
+    if not schedule:
+        return fired, fired
+    timetable = msgspec.json.decode(schedule, type=Schedule).without_limits()
+    # A date with no time stands for that day's first firing, so that the run has the interval of a scheduled one.
+    fired = next(timetable.between(fired, end_moment(logical_date, "logical_date", ZoneInfo(timezone))), fired)
+    return fired, timetable.interval_start(fired)
 
 
 class Starting(Names):

@@ -45,7 +45,7 @@ class Child(asyncio.Protocol):
         self._output, self._opened = output, opened
         self._reader = messages.Reader(messages.ToNode)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._partial = ""
+        self._partial = self.crash_line = ""
         self._notes_read = CELL_BYTES
 
     def data_received(self, data: bytes) -> None:
@@ -111,8 +111,11 @@ class Child(asyncio.Protocol):
         """The line that the process is running now."""
         self.last_line()
         self.signal(signal.SIGUSR1, group=False)
-        await asyncio.sleep(0.05)
-        return self.last_line()
+        for _ in range(40):  # On a busy machine it may be long before the process has its turn.
+            await asyncio.sleep(0.05)
+            if (line := self.last_line()) or self.exited.done():
+                break
+        return line or self.crash_line
 
     def last_line(self) -> str:
         """The user's innermost line, else the innermost of all, in any stack that was dumped since the last look."""

@@ -32,7 +32,7 @@ class Loop:
         self.started = self.retired = False
         self.stopped = asyncio.Event()
         self.turns, self.still, self.empty = -1, 0.0, 0.0
-        self.hung: tuple[int, str] | None = None  # The token and line, if the node killed it for hanging.
+        self.hung: int | None = None  # The token that it was running, if the node killed it for hanging.
         self.cpu: float | None = None
         self.line = ""
         self._early: list[Message] = []

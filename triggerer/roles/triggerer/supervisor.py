@@ -131,22 +131,22 @@ class Supervisor:
 
     def _judge_death(self, loop: Loop) -> None:
         metrics.loop_restarts.inc()
-        token, line = loop.hung or (loop.cell[TOKEN], "")
-        held = self._owner.find(token)
-        what = f"blocked its loop for {loop.still:.0f} s at {line}" if loop.hung else f"its loop {loop.child.death()}"
+        token, line = loop.cell[TOKEN] if loop.hung is None else loop.hung, loop.line or loop.child.crash_line
+        held, hung = self._owner.find(token), loop.hung is not None
+        what = f"blocked its loop for {loop.still:.0f} s at {line}" if hung else f"its loop {loop.child.death()}"
         if held:
-            what = f"{held.kind} {what}" if loop.hung else f"{held.kind} was running when {what}"
+            what = f"{held.kind} {what}" if hung else f"{held.kind} was running when {what}"
             self._later(self._log(held, "replacing a loop", loop=loop.name, cause=what))
             self._apart_kinds.add(held.kind)
             if token not in self._owner.held:
                 return
-            if token in self._accused and (not loop.hung or loop.still >= self._settings.block_timeout):
+            if token in self._accused and (not hung or loop.still >= self._settings.block_timeout):
                 self._fail(token, what)
             else:
                 self._accused.add(token)
                 self._apart_waits[token] = f"{held.kind} alone ({held.id})"
             return
-        log.warning("replacing a loop", loop=loop.name, cause="it hung" if loop.hung else what)
+        log.warning("replacing a loop", loop=loop.name, cause="it hung" if hung else what)
         self._deaths[loop.name] += 1
         if self._deaths[loop.name] >= _UNEXPLAINED_DEATHS:
             tokens = [token for token, held in self._owner.held.items() if held.loop is loop]
@@ -168,7 +168,7 @@ class Supervisor:
         while True:
             await asyncio.sleep(SAMPLE_SECONDS)
             for loop in list(self.all.values()):
-                if loop.started and not loop.child.exited.done() and not loop.hung:
+                if loop.started and not loop.child.exited.done() and loop.hung is None:
                     self._sample(loop)
             self._blocking = {
                 kind: left
@@ -192,7 +192,7 @@ class Supervisor:
         # Waiting longer costs nothing when no other wait is held up.
         alone = loop.name != SHARED and (loop.size <= 1 or len(self.all) >= MAX_LOOPS)
         if loop.still >= (self._settings.block_timeout if alone else self._settings.lease * 0.8):
-            loop.hung = token, loop.line
+            loop.hung = token
             if alone:
                 self._accused.add(token)
             loop.child.kill()

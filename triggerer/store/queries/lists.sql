@@ -20,11 +20,14 @@ select r.id, r.dag_id, r.run_id, r.state, r.logical_date, r.created_at, r.starte
 from triggerer.find_runs($1, $2, coalesce($3::timestamptz, 'infinity'), $4, $5) r;
 
 -- name: locate_run
--- The run of that id or, if $3 allows, the DAG's newest.
+-- The run of that id or, if $3 allows, the one that was made last.
 (select id, run_id from triggerer.run where dag_id = $1 and run_id = $2)
 union all
-select id, run_id from triggerer.find_runs($1, null, 'infinity', 1::bigint << 62, 1) where $3
+(select id, run_id from triggerer.run where dag_id = $1 and $3 order by id desc limit 1)
 limit 1;
+
+-- name: has_runs
+select from triggerer.run where dag_id = $1 order by logical_date limit 1;
 
 -- name: show_run
 select r.dag_id, r.run_id, r.state, r.logical_date, r.created_at, r.started_at, r.ended_at, r.unfinished, r.conf,
@@ -55,7 +58,8 @@ with page as materialized (
     where l.id in (select id from page) group by l.id
 )
 select t.id, t.name as task_id, g.operator, t.state, t.try_number, t.tries_before, g.retries, t.since, t.due_at, t.node,
-    t.pool, t.pool_slots, t.holds, t.queue, t.error, t.missing_since, t.trail, g.trigger_rule,
+    t.pool, t.pool_slots, t.holds, t.queue, t.error, t.trail, g.trigger_rule,
+    coalesce(t.missing_since, (select missing_since from triggerer.trigger w where w.id = t.id)) as missing_since,
     coalesce(u.names, '{}') as upstream, coalesce(u.states, '{}') as upstream_states,
     r.id as run, r.dag_id, r.run_id, r.state as run_state, r.private_file, d.paused, d.max_active_runs
 from page t
