@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 
 from sensors import S3KeySensor
+from tests.rig import MODES
 from tests.rig.standin import kind_of, s3_error
 from triggerer import PokeReturnValue, UsageError
 from triggerer.testing import run_task, run_trigger
@@ -225,3 +226,14 @@ def test_an_empty_page_is_not_the_end(standin):
 def test_bad_parameters_are_refused_when_the_file_is_read(parameters, words):
     with pytest.raises(UsageError, match=words):
         S3KeySensor(task_id="landed", **parameters)
+
+
+@pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
+def test_a_misspelt_bucket_does_not_pass_for_absent_data(moto, monkeypatch, mode):
+    def wait_in(bucket):
+        return run_task(S3KeySensor(task_id="t", bucket_key=f"s3://{bucket}/a", soft_fail=True, timeout=100, **mode))
+
+    monkeypatch.setenv("TRIGGERER_CONN_AWS_DEFAULT", moto.connection())
+    assert wait_in(moto.new_bucket()).state == "skipped"
+    misspelt = wait_in("no-such-bucket")
+    assert misspelt.state == "failed" and "there is no bucket 'no-such-bucket'" in misspelt.error

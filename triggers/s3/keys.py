@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.parameters import seconds
+from triggerer.authoring.trigger import current_wait
 from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, MAX_SOCKETS, Aws
 from triggers.s3.lookup import LISTED_FIELDS, MAX_MATCHES, Lookups, Object, Signed, refuse_unknown_fields
 from triggers.s3.patterns import Target, targets_of
@@ -25,7 +26,8 @@ R = TypeVar("R")
 class S3KeyTrigger(PollingTrigger):
     """Fires when every key has a match and `check_fn`, if any, is true. Gives the objects.
 
-    The parameters are those of `S3KeySensor`. `check_fn` is a top-level function, or its import path.
+    The parameters are those of `S3KeySensor`. `check_fn` is a top-level function, or its import path. With
+    `confirm_bucket`, the last check before the deadline also makes sure that the bucket of a missing key exists.
     """
 
     drivers = AWS_DRIVERS
@@ -45,6 +47,7 @@ class S3KeyTrigger(PollingTrigger):
         botocore_config: Mapping[str, Any] | None = None,
         return_objects: bool = True,
         *,
+        confirm_bucket: bool = False,
         poke_interval: float | timedelta = 60.0,
     ) -> None:
         super().__init__(poke_interval=seconds(poke_interval, "poke_interval"))
@@ -52,7 +55,7 @@ class S3KeyTrigger(PollingTrigger):
         self.check_fn = None if check_fn is None else UserFunction.of(check_fn)
         self.fields = (metadata_keys,) if isinstance(metadata_keys, str) else tuple(metadata_keys or _DEFAULT_FIELDS)
         self.conn_id, self.aws = aws_conn_id, Aws.of(aws_conn_id, region_name, verify, botocore_config)
-        self.return_objects = return_objects
+        self.return_objects, self.confirm_bucket = return_objects, confirm_bucket
         self._signed: dict[Target, Signed] = {}
         self._all_there = False  # Then a survey can rule out nothing.
 
@@ -98,6 +101,9 @@ class S3KeyTrigger(PollingTrigger):
     async def _look(self, asked: list[Target], lookups: Lookups) -> TriggerEvent | NotYet:
         found = dict(zip(asked, await _each(lambda target: self._find(target, lookups), asked), strict=True))
         if missing := [target for target in self.targets if not found.get(target)]:
+            if self.confirm_bucket and getattr(current_wait.get(None), "is_last_check", False):
+                for bucket in {target.bucket for target in missing if not target.pattern}:
+                    await lookups.refuse_missing(bucket)
             return self._not_yet(missing)
         self._all_there = True
         if not (self.check_fn or self.return_objects):

@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from triggerer import UsageError
+from triggerer import PassingFault, UsageError
 from triggerer.authoring.errors import nearest
 from triggerer.authoring.host import host
 from triggers.clients.aws import MAX_SOCKETS, Aws, AwsError
 from triggers.clients.once import Once
 from triggers.clients.rate import before_request
-from triggers.s3.listing import list_pages, summary
+from triggers.s3.listing import list_page, list_pages, summary
 from triggers.s3.patterns import Target
 
 Object = dict[str, Any]
@@ -110,6 +110,7 @@ class Lookups:
         self._aws = aws
         self._slots = asyncio.Semaphore(MAX_SOCKETS)  # To sign a thousand requests in one go would stall the loop.
         self._heads: defaultdict[tuple[str, str], Once[Object | Signed]] = defaultdict(Once)
+        self._buckets: defaultdict[str, Once[None]] = defaultdict(Once)
         self._scans: defaultdict[tuple[str, str], Scan] = defaultdict(Scan)
 
     def expect(self, target: Target, enough: int) -> None:
@@ -124,6 +125,19 @@ class Lookups:
                 return await head(self._aws, bucket, key, signed)
 
         return await self._heads[bucket, key].get(ask)
+
+    async def refuse_missing(self, bucket: str) -> None:
+        """A HEAD of a key gets 404 also in a bucket that does not exist, which must not pass for absent data."""
+
+        async def ask() -> None:
+            try:
+                async with self._slots:
+                    await list_page(self._aws, bucket, "", MaxKeys=1)
+            except (UsageError, PassingFault) as error:  # Any other answer leaves the key's own 404 standing.
+                if isinstance(error, AwsError) and error.code == "NoSuchBucket":
+                    raise UsageError(f"there is no bucket {bucket!r}; check its name, and the connection") from None
+
+        await self._buckets[bucket].get(ask)
 
     async def matches(self, target: Target) -> list[Object]:
         assert target.pattern

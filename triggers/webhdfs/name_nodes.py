@@ -44,7 +44,7 @@ def addresses(connection: Connection) -> list[str]:
             raise UsageError(f"the host of {connection.conn_id!r} must be like nn1:9870,nn2:9870") from None
         scheme = "https" if url.scheme in ("https", "swebhdfs") else "http"
         usual = usual if secure else url.scheme  # In https://nn1,nn2 it holds for both.
-        if has_secret and url.scheme != scheme == "http":
+        if has_secret and url.scheme not in ("http", "https", "swebhdfs"):
             refuse_clear_secret(connection, url.hostname, "set its extra use_ssl=true", "use_ssl")
         prefix = "".join(f"/{part}" for part in f"{url.path}/{connection.schema or ''}".split("/") if part)
         if not port and not prefix:  # A prefix means a gateway, on the web's own ports.
