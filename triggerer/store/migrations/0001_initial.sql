@@ -270,9 +270,11 @@ create table parcel (
     id bigint generated always as identity,
     source text not null,
     body text not null,
+    left_at timestamptz not null default now(),
     primary key (watcher, key)
 );
 create index parcel_in_order on parcel (watcher, source, id);
+create index parcel_by_age on parcel (left_at);
 -- Fingerprints of the files or objects that a watcher has reported and that still exist. They outlive their events.
 create table watcher_item (
     watcher int not null references watcher on delete cascade,

@@ -72,6 +72,10 @@ begin
         select id from (select id, sent_at from signal order by id limit 2000) oldest
         where sent_at < least(cutoff, now() - signal_lifetime())));
     if found then return true; end if;
+    -- No SQS queue would have kept a message longer for a watcher that does not run.
+    delete from parcel where (watcher, key) in (
+        select watcher, key from parcel where left_at < now() - interval '14 days' limit 2000 for update skip locked);
+    if found then return true; end if;
 
     cutoff := least(cutoff, now() - interval '1 hour');
     delete from watcher where digest is null and changed_at < cutoff;
