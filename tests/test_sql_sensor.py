@@ -27,7 +27,6 @@ from triggerer.authoring.clients import close_clients
 from triggerer.authoring.errors import Explained
 from triggerer.testing import run_task
 from triggers import PostgresNotifyTrigger, SqlTrigger
-from triggers.clients import tls
 from triggers.sql.text import bind
 
 KINDS = ("postgres", "mysql", "sqlite")
@@ -209,7 +208,7 @@ def test_tls_is_verified_unless_switched_off(connect, mariadb, warehouse):
 @pytest.fixture
 def far(monkeypatch):
     """Makes a URL on loopback count as one on another machine."""
-    monkeypatch.setattr(tls, "LOCAL_NAMES", ())
+    monkeypatch.setattr("triggerer.authoring.connection.LOCAL_NAMES", ())
     return lambda url: url.replace("127.0.0.1", "localhost")
 
 

@@ -97,3 +97,18 @@ def test_a_dag_is_tested_from_inside_a_folder_that_has_its_own_sensors(tmp_path)
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert json.loads(done.stdout or "null") == [str(tmp_path / "orders.py")], done.stderr
+
+
+async def test_a_folder_named_like_one_inside_ours_works_beside_it(service):
+    service.write(COUNTDOWN, "triggers/clients/billing.py")
+    path = service.write("""
+        from triggers.clients import rate
+        from triggers.clients.billing import Countdown
+        class Own(BaseSensorOperator):
+            def build_trigger(self, context):
+                return Countdown()
+        with DAG("d"):
+            Own(task_id="t", deferrable=True)
+    """)
+    ran = await service.command("run", path, "--json")
+    assert [task["result"] for task in json.loads(ran.stdout)["tasks"]] == ["theirs"], ran.stderr

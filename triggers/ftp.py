@@ -12,12 +12,13 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from triggerer import Connection, PassingFault, TriggerEvent, UsageError
+from triggerer.authoring.connection import is_local
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
 from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
 from triggers.clients.sessions import Sessions
-from triggers.clients.tls import is_local, no_tls, tls_context
+from triggers.clients.tls import no_tls, tls_context
 from triggers.listings.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
 
 if TYPE_CHECKING:

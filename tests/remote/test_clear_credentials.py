@@ -7,8 +7,8 @@ from tests.rig.file_servers import FTP, certificate
 from tests.rig.metastore import Metastore
 from tests.rig.redis import Redis
 from triggerer import Connection, UsageError
+from triggerer.authoring.connection import is_local
 from triggers import FTPTrigger, HivePartitionTrigger, RedisKeyTrigger
-from triggers.clients import tls
 from triggers.http.request import build_request
 from triggers.webhdfs.name_nodes import addresses
 
@@ -17,12 +17,12 @@ FAR = {"host": "localhost"}
 
 @pytest.fixture
 def far(monkeypatch):
-    monkeypatch.setattr(tls, "LOCAL_NAMES", ())
+    monkeypatch.setattr("triggerer.authoring.connection.LOCAL_NAMES", ())
 
 
 def test_only_loopback_and_unix_sockets_are_local():
-    assert all(map(tls.is_local, [None, "LocalHost", "127.0.0.2", "::1", "[::1]", "/run/postgresql"]))
-    assert not any(map(tls.is_local, ["db", "10.0.0.1", "127.0.0.1.example", "localhost,db", "/run/postgresql,db"]))
+    assert all(map(is_local, [None, "LocalHost", "127.0.0.2", "::1", "[::1]", "/run/postgresql"]))
+    assert not any(map(is_local, ["db", "10.0.0.1", "127.0.0.1.example", "localhost,db", "/run/postgresql,db"]))
 
 
 async def test_ftp_starts_verified_tls_for_a_password(far, ftp, connect, tmp_path):

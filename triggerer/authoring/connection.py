@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import ipaddress
 import json
 import math
 import os
@@ -16,6 +17,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from triggerer.authoring.errors import UsageError, nearest
 
 PREFIXES = ("TRIGGERER_CONN_", "AIRFLOW_CONN_")
+LOCAL_NAMES = ("", "localhost")
 _JSON_KEYS = ("conn_type", "host", "login", "password", "port", "schema", "extra", "description")
 _URI = re.compile(r"(?P<kind>[a-z][\w+.-]*):(?://(?P<protocol>[a-z][a-z\d+.-]*://)?(?P<rest>.*))?", re.I | re.S | re.A)
 
@@ -75,6 +77,15 @@ def _variables(conn_id: str) -> list[str]:
     # A shell cannot set a name with "-" or "." in it.
     names = dict.fromkeys([re.sub(r"\W", "_", conn_id.upper()), conn_id.upper()])
     return [prefix + name for prefix in PREFIXES for name in names]
+
+
+def is_local(host: str | None) -> bool:
+    """Whether a host is loopback or a unix socket. No other name is looked up, since its answer may change."""
+    host = (host or "").strip()
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() in LOCAL_NAMES or (host.startswith("/") and "," not in host)
 
 
 def connection_ids() -> list[str]:

@@ -39,7 +39,7 @@ class Namesakes:
         """Ours, even when the user's folder is ahead of it on the path."""
         if name.partition(".")[0] not in PACKAGES or not (spec := _our_spec(name)):
             return None
-        if self._file_of(name):
+        if self._file_of(name) or self._folder.joinpath(*name.split(".")).is_dir():
             spec.loader = _JoiningLoader(self, name, str(spec.origin))
         return spec
 
@@ -53,6 +53,9 @@ class Namesakes:
     def join(self, ours: ModuleType) -> None:
         """Make `ours` answer for its namesake too, if there is one."""
         ours.__class__ = ModuleType
+        theirs = self._folder.joinpath(*ours.__name__.split("."))
+        if "." in ours.__name__ and "__path__" in vars(ours):  # `extend_path` sees to the top of each package.
+            ours.__path__[1:] = [str(theirs)] if theirs.is_dir() else []
         file = self._file_of(ours.__name__) or ""
         if not file:
             return

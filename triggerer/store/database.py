@@ -16,6 +16,7 @@ import structlog
 from triggerer.authoring.errors import UsageError, shorten
 from triggerer.authoring.masking import mask
 from triggerer.settings import Settings
+from triggerer.store.address import completed, tls_advice
 from triggerer.store.migrate import migrate
 from triggerer.store.private import private_server
 
@@ -172,28 +173,28 @@ async def open_database(settings: Settings, patience: float = 0) -> AsyncIterato
         if not settings.database_url and not settings.private_database:
             raise UsageError("there is no database; set TRIGGERER_DATABASE_URL to postgresql://user:password@host/name")
         url = settings.database_url or await stack.enter_async_context(private_server(settings.home_folder))
-        database = Database(re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", url, flags=re.IGNORECASE))
+        database = await _prepared(url, patience)
         stack.callback(database.close)
-        await _prepare(database, patience)
         yield database
 
 
-async def _prepare(database: Database, patience: float) -> None:
-    give_up, where = asyncio.get_running_loop().time() + patience, mask(database.url).partition("?")[0]
+async def _prepared(url: str, patience: float) -> Database:
+    give_up, where = asyncio.get_running_loop().time() + patience, mask(url).partition("?")[0]
     while True:
         try:
-            return await database.prepare()
-        except ValueError:
-            raise UsageError(
-                "TRIGGERER_DATABASE_URL cannot be read; it must be like postgresql://user:password@host:5432/name, "
-                "with any of /?#@ in the password percent-encoded"
-            ) from None
-        except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
-            passing = not isinstance(error, asyncpg.PostgresError) or str(error.sqlstate).startswith(("08", "53", "57"))
-            if not passing or asyncio.get_running_loop().time() >= give_up:
+            database = Database(completed(url))
+            await database.prepare()
+            return database
+        except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError, ValueError) as error:
+            advice = tls_advice(error)
+            if isinstance(error, ValueError) and not advice:
                 raise UsageError(
-                    f"cannot use the database at {where}: {_describe(error)}; "
-                    "check that it is running, and check TRIGGERER_DATABASE_URL"
+                    "TRIGGERER_DATABASE_URL cannot be read; it must be like postgresql://user:password@host:5432/name, "
+                    "with any of /?#@ in the password percent-encoded"
                 ) from None
+            passing = not isinstance(error, asyncpg.PostgresError) or str(error.sqlstate).startswith(("08", "53", "57"))
+            if advice or not passing or asyncio.get_running_loop().time() >= give_up:
+                advice = advice or "check that it is running, and check TRIGGERER_DATABASE_URL"
+                raise UsageError(f"cannot use the database at {where}: {_describe(error)}; {advice}") from None
             log.warning("waiting for the database", url=where, error=_describe(error))
             await asyncio.sleep(1)

@@ -7,11 +7,12 @@ import ssl
 from typing import TYPE_CHECKING, Any
 
 from triggerer import Connection, PassingFault
+from triggerer.authoring.connection import is_local
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
 from triggerer.authoring.parameters import one_of
 from triggers.clients.extras import refuse_extras
-from triggers.clients.tls import TLS_EXTRAS, is_local, no_tls, tls_context, untrusted
+from triggers.clients.tls import TLS_EXTRAS, no_tls, tls_context, untrusted
 
 if TYPE_CHECKING:
     import asyncpg

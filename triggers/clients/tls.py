@@ -1,28 +1,17 @@
 """TLS settings from a connection's extras. Certificates and host names are verified unless `verify` is false."""
 
 import asyncio
-import ipaddress
 import os
 import ssl
 from collections.abc import Mapping
 from typing import Any
 
 from triggerer import Connection, UsageError
+from triggerer.authoring.connection import is_local
 from triggers.clients.extras import read_switch, switch
 
 #: The extras that are read here.
 TLS_EXTRAS = ("verify", "cert", "key")
-
-LOCAL_NAMES = ("", "localhost")
-
-
-def is_local(host: str | None) -> bool:
-    """Whether a host is loopback or a unix socket. No other name is looked up, since its answer may change."""
-    host = (host or "").strip()
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() in LOCAL_NAMES or (host.startswith("/") and "," not in host)
 
 
 def refuse_clear_secret(connection: Connection, host: str | None, for_tls: str, extra: str = "ssl") -> None:

@@ -29,7 +29,7 @@ key: password
   valueFrom:
     secretKeyRef: {{- include "triggerer.databaseSecret" . | nindent 6 }}
 - name: TRIGGERER_DATABASE_URL
-  value: postgresql://triggerer:$(TRIGGERER_DATABASE_SECRET)@{{ include "triggerer.fullname" . }}-postgresql:5432/triggerer
+  value: postgresql://triggerer:$(TRIGGERER_DATABASE_SECRET)@{{ include "triggerer.fullname" . }}-postgresql:5432/triggerer?sslmode=disable
 {{- else -}}
 - name: TRIGGERER_DATABASE_URL
   valueFrom:
