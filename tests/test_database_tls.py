@@ -1,6 +1,7 @@
 """The way to a database on another machine is verified unless its URL says not. Here `localhost` stands for one."""
 
 import os
+from unittest import mock
 
 import pytest
 import trustme
@@ -26,7 +27,7 @@ async def test_a_server_with_no_tls_is_refused_with_the_way_out(postgres):
     assert await opens(f"{url}?sslmode=disable")
 
 
-async def test_a_certificate_must_be_from_the_systems_authorities_or_the_named_one(monkeypatch):
+async def test_a_certificate_must_be_from_the_systems_authorities_or_the_named_one():
     server = Postgres(options="-c ssl=on -c ssl_cert_file=server.pem -c ssl_key_file=server.pem")
     authority, pem, ca = trustme.CA(), server.folder / "data" / "server.pem", server.folder / "ca.pem"
     authority.cert_pem.write_to_path(ca)
@@ -36,8 +37,9 @@ async def test_a_certificate_must_be_from_the_systems_authorities_or_the_named_o
     with server:
         url = server.url().replace("127.0.0.1", "localhost")
         for ending in ("", "?sslmode=verify-full", "?sslrootcert=system"):
-            with pytest.raises(UsageError, match="sslrootcert=PATH"):
+            with pytest.raises(UsageError, match="TRIGGERER_DATABASE_CA"):
                 await opens(url + ending)
         assert await opens(f"{url}?sslrootcert={ca}")
-        monkeypatch.setenv("SSL_CERT_FILE", str(ca))
-        assert await opens(url)
+        for variable in ("SSL_CERT_FILE", "TRIGGERER_DATABASE_CA"):
+            with mock.patch.dict(os.environ, {variable: str(ca)}):
+                assert await opens(url)

@@ -30,6 +30,9 @@ def _setting(default: Any, help: str, **rules: Any) -> Any:
 @dataclasses.dataclass(frozen=True)
 class Settings:
     database_url: str = _setting("", "PostgreSQL URL. With none, a private server starts under the home folder.")
+    database_ca: str = _setting(
+        "", "File of the authority that signed PostgreSQL's certificate, if it is a private one."
+    )
     private_database: bool = _setting(True, "Whether a private PostgreSQL may start when there is no URL.")
     home: str = _setting("", "Folder for the private database, the key and the token.")
     secret_key: str = _setting("", "Encrypts trigger arguments. With none, one is made. To rotate: NEW,OLD.")

@@ -145,6 +145,18 @@ def test_with_existing_secrets_nothing_is_generated(production):
         assert {name: production.env(role)[name]["secretKeyRef"] for name in expected} == expected
 
 
+def test_the_databases_authority_reaches_every_role_without_its_key(production):
+    for role in ROLES:
+        pod = production.of("Deployment")[role]["spec"]["template"]["spec"]
+        [volume] = [each for each in pod["volumes"] if each.get("secret", {}).get("secretName") == "waits-db-ca"]
+        [item] = volume["secret"]["items"]
+        [mount] = [each for each in pod["containers"][0]["volumeMounts"] if each["name"] == volume["name"]]
+        assert (item["key"], production.env(role)["TRIGGERER_DATABASE_CA"]) == (
+            "ca.crt",
+            f"{mount['mountPath']}/ca.crt",
+        )
+
+
 def test_a_database_url_stands_only_in_a_secret(helm):
     manifests = helm.render(example("workers-only"))
     assert manifests.secret("database") == {"uri": "postgresql://waits:example@db.example.com/waits"}

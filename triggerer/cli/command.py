@@ -16,7 +16,7 @@ from triggerer.settings import Settings
 from triggerer.wording import printable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-DATABASE_SETTINGS = ("database_url", "home")
+DATABASE_SETTINGS = ("database_url", "database_ca", "home")
 ALL_SETTINGS = tuple(field.name for field in dataclasses.fields(Settings))
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -173,16 +173,16 @@ async def open_database(settings: Settings, patience: float = 0) -> AsyncIterato
         if not settings.database_url and not settings.private_database:
             raise UsageError("there is no database; set TRIGGERER_DATABASE_URL to postgresql://user:password@host/name")
         url = settings.database_url or await stack.enter_async_context(private_server(settings.home_folder))
-        database = await _prepared(url, patience)
+        database = await _prepared(url, settings.database_ca, patience)
         stack.callback(database.close)
         yield database
 
 
-async def _prepared(url: str, patience: float) -> Database:
+async def _prepared(url: str, authority: str, patience: float) -> Database:
     give_up, where = asyncio.get_running_loop().time() + patience, mask(url).partition("?")[0]
     while True:
         try:
-            database = Database(completed(url))
+            database = Database(completed(url, authority))
             await database.prepare()
             return database
         except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError, ValueError) as error:

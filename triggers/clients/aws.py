@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import json
+import logging
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -22,6 +23,9 @@ from triggers.clients.tls import trusting, untrusted
 AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None, "triggers.clients.aws_files": None}
 DEFAULT_CONN_ID = "aws_default"
 MAX_SOCKETS = 32
+
+for _library in ("botocore", "aiobotocore"):  # Else each new client says where it found its credentials.
+    logging.getLogger(_library).setLevel(logging.WARNING)
 
 # The wait's own pace is the retry, so botocore's would only multiply the requests to a service in trouble.
 _DEFAULT_CONFIG = {"max_pool_connections": MAX_SOCKETS, "connect_timeout": 20, "retries": {"total_max_attempts": 1}}

@@ -16,6 +16,7 @@ database:
   url: ""  # postgresql://user:password@host:5432/name; the chart puts it in a Secret.
   existingSecret: ""  # A Secret that holds such a URL, like CloudNativePG's CLUSTER-app.
   existingSecretKey: uri
+  caSecret: ""  # A Secret whose `ca.crt` signed the server's certificate, like CloudNativePG's CLUSTER-ca.
 
 # One server on one volume, so that a first install works. It has no standby and no backups.
 postgresql:

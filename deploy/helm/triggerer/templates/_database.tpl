@@ -34,6 +34,9 @@ key: password
 - name: TRIGGERER_DATABASE_URL
   valueFrom:
     secretKeyRef: {{- include "triggerer.databaseSecret" . | nindent 6 }}
+{{- if .Values.database.caSecret }}
+- {name: TRIGGERER_DATABASE_CA, value: /etc/triggerer/database/ca.crt}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -53,6 +53,9 @@ resources: {{- .role.resources | default $values.defaultResources | default dict
 {{- if not (has "/tmp" $paths) }}
 {{- $mounts = prepend $mounts (dict "name" "triggerer-tmp" "mountPath" "/tmp") }}
 {{- end }}
+{{- if $values.database.caSecret }}
+{{- $mounts = append $mounts (dict "name" "triggerer-database-ca" "mountPath" "/etc/triggerer/database" "readOnly" true) }}
+{{- end }}
 {{- if ne .component "web" }}
 {{- $mounts = concat (include "triggerer.dagMounts" .root | fromYamlArray) $mounts }}
 {{- end }}
@@ -61,6 +64,10 @@ volumeMounts: {{- tpl (toYaml $mounts) .root | nindent 2 }}
 
 {{- define "triggerer.volumes" -}}
 {{- $volumes := concat (list (dict "name" "triggerer-tmp" "emptyDir" dict)) (.root.Values.volumes | default list) (.role.extraVolumes | default list) }}
+{{- with .root.Values.database.caSecret }}
+{{- /* The certificate alone: such a Secret may also hold the authority's key. */}}
+{{- $volumes = append $volumes (dict "name" "triggerer-database-ca" "secret" (dict "secretName" . "items" (list (dict "key" "ca.crt" "path" "ca.crt")))) }}
+{{- end }}
 {{- if ne .component "web" }}
 {{- $volumes = concat (include "triggerer.dagVolumes" .root | fromYamlArray) $volumes }}
 {{- end -}}
