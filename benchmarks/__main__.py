@@ -14,17 +14,17 @@ from benchmarks.harness import Bench
 from tests.rig import SAFE_ENVIRONMENT
 from tests.rig.postgres import Postgres
 
-# The short ones, whose figures vary most, are repeated. The table has the median.
-REPEATED = ("wake", "burst")
-OURS = (*REPEATED, "events", "waits", "takeover", "idle", "s3", "http", "scheduler", "history", "pages", "modes")
+OURS = ("wake", "burst", "events", "waits", "takeover", "idle", "s3", "http", "scheduler", "history", "pages", "modes")
 PEERS = ("peers.dbos", "peers.airflow")
+# The peers, and those of ours whose figures vary most, are repeated. The table has the median.
+REPEATED = ("wake", "burst", "http", *PEERS)
 LONG = ("growth", "steady")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"default: {' '.join(OURS)}; also: {' '.join(PEERS + LONG)} storage")
 parser.add_argument("--quick", action="store_true", help="smaller sizes, and no repeats")
 parser.add_argument("--peers", action="store_true", help="also DBOS and Airflow, each installed on first use")
-parser.add_argument("--repeat", type=int, default=3, help=f"how often to run {' and '.join(REPEATED)}")
+parser.add_argument("--repeat", type=int, default=3, help=f"how often to run {', '.join(REPEATED)}")
 parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="folder for the table and the chart")
 arguments = parser.parse_args()
 

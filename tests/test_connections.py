@@ -52,6 +52,7 @@ def test_any_text_is_read_or_refused_by_its_variable(text):
         ("http://http://api", {"host": "http://api"}),
         ("http://https://", {"host": None}),
         ("PostgreSQL://[::1]:5/db?a=1&a=2&b=", {"conn_type": "postgres", "host": "::1", "extra": {"a": "2", "b": ""}}),
+        ("http://api:80/%40scope?to=me@x", {"schema": "@scope", "extra": {"to": "me@x"}}),
         ("aws:", {"conn_type": "aws"}),
         ('{"password": 123456, "schema": 0, "port": "80"}', {"password": "123456", "schema": "0", "port": 80}),
     ],
@@ -67,7 +68,10 @@ def test_values_as_people_type_them(text, expected):
         "a://b://c://hunter22",
         "postgres://me:hunter22/x@db",
         "postgres://me:12/hunter22@db",
-        "postgres://me:12#hunter22@db",
+        "postgres://me:#hunter22@db",
+        "postgres://me:12?hunter22@db/x",
+        "postgres://me:p@ss/hunter22@db/x",
+        "aws://KEY:/hunter22@",
         "me:hunter22@db",
         "hunter22",
         "aws://?__extra__=hunter22",
@@ -135,15 +139,19 @@ def test_a_misspelt_setting_is_refused(monkeypatch, name):
         settings.load()
 
 
-@pytest.mark.parametrize("name", ["ROLES", "CONN_TOKEN", "SERVICE_HOST", "PORT_80_TCP", "VERSION", "TEST_DIR"])
+@pytest.mark.parametrize(
+    "name",
+    ["ROLES", "CONN_TOKEN", "SERVICE_HOST", "PORT_80_TCP", "RELEASE", "SECRET_KEY_FILE", "REPO_TOKEN", "DB_PORT"],
+)
 def test_other_variables_with_our_prefix_pass(monkeypatch, name):
     monkeypatch.setenv(f"TRIGGERER_{name}", "1")
     assert settings.load() == settings.Settings()
 
 
 def test_a_short_password_is_masked_as_a_word_and_a_switch_is_no_secret():
-    connection = "ftp://me:pw@host?passive=1&use_token=no"
-    assert masked("password=pw, 'pw'; upward 1 no", AIRFLOW_CONN_A=connection) == "password=***, '***'; upward 1 no"
+    connection = "ftp://me:pw@host?passive=1&use_token=no&max_tokens=1000&passes=3&pin_token=42"
+    expected = "password=***, '***'; upward 1 no 1000 3 ***"
+    assert masked("password=pw, 'pw'; upward 1 no 1000 3 42", AIRFLOW_CONN_A=connection) == expected
 
 
 def test_a_connection_that_another_hides_is_masked_too():

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import time
 
 import pytest
 
@@ -122,12 +123,11 @@ async def test_changes_are_picked_up_with_no_restart(service):
 async def test_what_an_import_reads_is_watched_and_what_code_writes_is_not(service):
     (service.dags / "teams").mkdir()
     (service.dags / "config.json").write_text('"old"')
-    (service.dags / "imports.txt").write_text("")
     service.write("""
         import importlib.metadata, json, pathlib
         here = pathlib.Path(__file__).parent
         list(importlib.metadata.entry_points())
-        (here / "imports.txt").write_text((here / "imports.txt").read_text() + "x")
+        mark("imported")
         VALUE = json.loads((here / "config.json").read_text())
         def report():
             (here / f"out-{time.time()}.json").write_text(json.dumps(VALUE))
@@ -145,12 +145,28 @@ async def test_what_an_import_reads_is_watched_and_what_code_writes_is_not(servi
     await returns(service, "sales", "new")
 
     async def stays_imported():
-        before = (service.dags / "imports.txt").read_text()
+        before = len(service.marks("imported"))
         await returns(service, "reads", "new")
         await asyncio.sleep(2.5)  # Two looks at the folder.
-        return (service.dags / "imports.txt").read_text() == before
+        return len(service.marks("imported")) == before
 
     await until(stays_imported, timeout=30)
+
+
+async def test_an_import_that_rewrites_its_own_input_calms_down_and_has_no_other_file_read_again(service):
+    service.write("""
+        import pathlib
+        made = pathlib.Path(__file__).with_name("made.json")
+        os.system(f"date +%N > {made}")
+        mark("restless", read=made.read_text())
+        with DAG("restless"):
+            PythonOperator(task_id="t", python_callable=lambda: 1)
+    """)
+    service.write("mark('other')", "other.py")
+    await service.serve()
+    await returns(service, "restless", 1)
+    await until(lambda: len(marks := service.marks("restless")) > 2 and time.time() - marks[-1]["at"] > 3)
+    assert len(service.marks("other")) == 1
 
 
 async def test_a_run_keeps_its_graph_and_takes_the_current_functions(service):
@@ -221,3 +237,21 @@ async def test_why_names_the_broken_file_that_keeps_a_deferred_poke_from_being_c
         return "no node has been able to load its code" in (await service.client.why(run, task_id="t")).why
 
     await until(says_so)
+
+
+async def test_a_script_that_an_import_runs_and_a_file_that_it_reads_in_a_thread_are_watched(service):
+    (service.dags / "first.py").write_text("NAME = 'a'")
+    (service.dags / "second.txt").write_text("a")
+    service.write("""
+        import concurrent.futures, pathlib, runpy
+        here = pathlib.Path(__file__).parent
+        second = concurrent.futures.ThreadPoolExecutor().submit((here / "second.txt").read_text).result()
+        with DAG(runpy.run_path(f"{here}/first.py")["NAME"] + second):
+            EmptyOperator(task_id="t")
+    """)
+    await service.serve()
+    await returns(service, "aa", None)
+    (service.dags / "first.py").write_text("NAME = 'b'")
+    await returns(service, "ba", None)
+    (service.dags / "second.txt").write_text("b")
+    await returns(service, "bb", None)

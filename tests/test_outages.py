@@ -138,3 +138,20 @@ async def test_everything_works_through_pgbouncer_in_transaction_mode(service, p
     finally:
         pooler.kill()
         pooler.wait()
+
+
+async def test_a_node_that_is_a_little_late_back_from_a_restart_keeps_its_waits(own_postgres, tmp_path):
+    async with Service(tmp_path, await own_postgres.new_database()) as service, Proxy(service.url) as proxy:
+        service.write(WAITS)
+        late = await service.serve("--lease", 12, TRIGGERER_DATABASE_URL=proxy.url)
+        runs = await start_waits(service, 5)
+        await until(lambda: len(service.marks("run")) == 5)
+        early = await service.serve("--roles", "worker", "--lease", 12)
+        proxy.refusing = True
+        own_postgres.stop()
+        own_postgres.start()
+        steady = "select from node where id = $1 and heartbeat_at > pg_postmaster_start_time() + interval '4.5 s'"
+        await until(lambda: service.sql(steady, early.id))
+        assert await held(service) == {late.id: 5}
+        proxy.refusing = False
+        await finish_waits(service, runs)

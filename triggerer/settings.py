@@ -5,13 +5,13 @@ import difflib
 import functools
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from triggerer.authoring.errors import UsageError
 
 PREFIX = "TRIGGERER_"
-_NOT_SETTINGS = re.compile(r"CONN_|.*PORT_\d|.*SERVICE_")  # Connections, and what Kubernetes sets for Services.
 _YES, _NO = ("1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")
 
 
@@ -77,20 +77,18 @@ class Settings:
         return sorted({name.strip() for name in self.queues.split(",")} - {""})
 
 
-def _refuse_misspelt_variables() -> None:
-    """A misspelt DATABASE_URL would quietly mean the private database. A name that is like none of ours passes."""
-    known = [field.name.upper() for field in dataclasses.fields(Settings)] + ["DAGS", "ROLES"]
-    for variable in os.environ:
-        if variable.startswith(PREFIX) and not _NOT_SETTINGS.match(name := variable.removeprefix(PREFIX)):
-            spelt_out = re.sub(r"^DB(?=_|$)", "DATABASE", name.upper())
-            for meant in difflib.get_close_matches(spelt_out, known, n=1, cutoff=0.8):
-                if PREFIX + meant not in os.environ:
-                    raise UsageError(f"{variable} is no setting; did you mean {PREFIX + meant}? Else unset it")
+def _refuse_misspelt_variables(taken: Collection[str]) -> None:
+    """A misspelt DATABASE_URL would quietly mean the private database. Only a slip of one letter or so counts."""
+    known = [field.name for field in dataclasses.fields(Settings)] + ["dags", "roles"]
+    for variable in filter(lambda variable: variable.startswith(PREFIX), os.environ):
+        name = re.sub(r"^db_", "database_", variable.removeprefix(PREFIX).lower())
+        for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.85):
+            if abs(len(name) - len(meant)) <= 1 and meant not in taken and PREFIX + meant.upper() not in os.environ:
+                raise UsageError(f"{variable} is no setting; did you mean {PREFIX + meant.upper()}? Else unset it")
 
 
 def load(**given: object) -> Settings:
     """The settings from the environment, under those of `given` that are not None."""
-    _refuse_misspelt_variables()
     values = {}
     for field in dataclasses.fields(Settings):
         variable = PREFIX + field.name.upper()
@@ -103,6 +101,7 @@ def load(**given: object) -> Settings:
             if value is not None and (text := str(value).strip()):
                 values[field.name] = _read(field, source, text)
                 break
+    _refuse_misspelt_variables(values)
     return Settings(**values)
 
 

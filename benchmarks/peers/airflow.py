@@ -2,7 +2,7 @@
 
 Where the work is not the same as ours, it is lighter for Airflow, so that the whole takes minutes:
 
-- A takeover moves 100 waits, where ours moves 10,000, and is measured once. A triggerer counts as dead after 4 s of
+- A takeover moves 100 waits, where ours moves 10,000. A triggerer counts as dead after 4 s of
   silence, about as ours does; Airflow's default is 30 s.
 - Memory and adoption are measured over 2,000 waits, where ours has 100,000, and adoption leaves out the start.
 - The burst has 200 waits, where ours has 20,000.

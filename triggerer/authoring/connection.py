@@ -125,7 +125,7 @@ def _parse(conn_id: str, variable: str, text: str) -> Connection:
             "a JSON object whose port is from 0 to 65535, whose extra is an object, and whose other values are text"
             if is_json
             else "a URI such as type://login:password@host:port/schema?key=value, with any of /?#@ in the password, "
-            "and any :// in a value, percent-encoded"
+            "any @ in the path, and any :// in a value, percent-encoded"
         )
         raise UsageError(f"{variable} cannot be read; it must be {expected}") from None
     return Connection(conn_id, **fields)
@@ -150,7 +150,8 @@ def _from_uri(text: str) -> dict[str, Any]:
     if not match or text.count("://") > 2 or "://" in (rest := match["rest"] or "").partition("?")[0]:
         raise ValueError
     parts = urlsplit(f"//{rest}")
-    if parts.port is not None and "@" in (parts.path + parts.fragment) and "@" not in parts.netloc:
+    names = "".join(pair.partition("=")[0] for pair in parts.query.split("&"))
+    if ":" in parts.netloc and "@" in parts.path + names + parts.fragment:
         raise ValueError  # A password such as 12/ab would make the login a host, and be sent to it.
     host = unquote(parts.hostname or "")
     if "/" in host:  # A path, whose letter case `hostname` would lose.

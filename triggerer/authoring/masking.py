@@ -17,35 +17,44 @@ _SECRET_NAME = re.compile(
     r"|(api|access|service|account|shared)[-_]?key$|dsn$",
     re.I,
 )
+_SURE_NAME = re.compile(r"(pass|password|passwd|passphrase|passcode|pwd|secret|token|key)$", re.I)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^\s/]{1,500}(@)")
 _TYPED_PASSWORD = re.compile(r"[^:{]+://(?:\w+://)?[^:/@]*:([^@]*[/?#].*)@")
 _SHORT = 3  # A secret this short is masked only as a whole word: masking every "a" would hide the text.
 _SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "0", "1")
 
 
-def _secrets_in(value: Any, secret: bool) -> Iterator[str]:
+def _is_secret(value: str, name: str) -> bool:
+    """`max_tokens=100` and `passes=3` are none, and `token=42` is one."""
+    return value.lower() not in _SWITCHES and bool(
+        _SURE_NAME.search(name) or (len(value) > _SHORT and not value.isdigit())
+    )
+
+
+def _secrets_in(value: Any, name: str = "") -> Iterator[str]:
+    """`name` is the nearest one above the value that suggests a secret, if there is one."""
     if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _secrets_in(item, secret or bool(_SECRET_NAME.search(name)))
+        for key, item in value.items():
+            yield from _secrets_in(item, key if _SECRET_NAME.search(key) else name)
     elif isinstance(value, list):
         for item in value:
-            yield from _secrets_in(item, secret)
+            yield from _secrets_in(item, name)
     elif isinstance(value, str):
-        if secret and value.lower() not in _SWITCHES:
+        if name and _is_secret(value, name):
             yield value
             yield from (line for line in value.splitlines() if len(line.strip()) > _SHORT)
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
         if value.lstrip().startswith("{"):  # A key file, as JSON inside JSON.
             with suppress(ValueError, RecursionError):
-                yield from _secrets_in(json.loads(value), False)
+                yield from _secrets_in(json.loads(value))
 
 
 def _secrets() -> Iterator[str]:
     for connection in all_connections():
         with suppress(RecursionError):
-            yield from _secrets_in(connection.extra, False)
+            yield from _secrets_in(connection.extra)
         if connection.password:
-            yield from (connection.password, *_secrets_in(connection.password, True))
+            yield from (connection.password, *_secrets_in(connection.password, "password"))
             pair = f"{connection.login or ''}:{connection.password}"
             yield base64.b64encode(pair.encode(errors="replace")).decode()
     for variable, text in os.environ.items():

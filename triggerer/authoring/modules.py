@@ -36,7 +36,7 @@ class _FreshSource(importlib.machinery.SourceFileLoader):
 
 
 def _find_in_folder(path: str) -> importlib.machinery.FileFinder:
-    if not Path(path).is_relative_to(_folder) or "site-packages" in path:
+    if not Path(path).is_relative_to(_folder) or "site-packages" in path or not Path(path).is_dir():
         raise ImportError
     return importlib.machinery.FileFinder(
         path,

@@ -16,6 +16,7 @@ from triggerer.runtime.messages import Opened, Stamp
 
 IGNORE_FILE = ".triggererignore"
 REREAD_SECONDS = 300.0  # For code that depends on something other than the folder, such as the date.
+_RESTLESS_SECONDS = 6.0
 _SKIPPED_FOLDERS = ("__pycache__", "site-packages", "node_modules")
 
 Listing = dict[str, Stamp]
@@ -82,17 +83,11 @@ class DagFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.listing: Listing = {}
-        self._inputs: set[str] = set()
-        self._outputs: set[str] = set()
+        self._inputs: dict[str, tuple[float, float]] = {}  # Until when each is left alone, and for how long that was.
 
     def opened(self, news: Opened) -> None:
-        if news.stamp is None:  # An import that changes its own input would otherwise be repeated for ever.
-            self._outputs.add(news.path)
-            self._inputs.discard(news.path)
-            self.listing.pop(news.path, None)
-        elif news.path not in self._outputs:
-            self._inputs.add(news.path)
-            self.listing.setdefault(news.path, news.stamp)
+        if news.path not in self.listing:
+            self.listing[news.path], self._inputs[news.path] = news.stamp, (0, 0)
 
     async def has_changed(self) -> bool:
         """Look again."""
@@ -100,10 +95,19 @@ class DagFolder:
         def look(inputs: list[str]) -> tuple[Listing, Listing]:
             return list_folder(self.path), {path: stamp(self.path / path) for path in inputs}
 
-        latest, stamps = await anyio.to_thread.run_sync(look, list(self._inputs))
-        latest |= {path: stamps.get(path, self.listing[path]) for path in self._inputs}
+        now = time.monotonic()
+        due = [path for path, (until, _) in self._inputs.items() if until <= now]
+        latest, stamps = await anyio.to_thread.run_sync(look, due)
         # A folder that is gone is being swapped or remounted. That does not delete every DAG.
-        if changed := latest != self.listing and self.path.is_dir():
+        if not self.path.is_dir():
+            return False
+        for path, (until, rest) in self._inputs.items():
+            latest[path] = stamps.get(path, self.listing[path])
+            if latest[path] != self.listing[path]:
+                # An import may change its own input, and would then be repeated every second.
+                rest = min(max(rest * 4, 1), REREAD_SECONDS) if now < until + _RESTLESS_SECONDS else 0
+                self._inputs[path] = now + rest, rest
+        if changed := latest != self.listing:
             self.listing = latest
         return changed
 

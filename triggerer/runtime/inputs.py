@@ -13,6 +13,9 @@ from triggerer.runtime.messages import Opened, Stamp
 
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
 
+#: The paths that this process has told of.
+opened: set[str] = set()
+
 
 def stamp(path: str | Path) -> Stamp:
     """What changes when a file does, or when the names in a folder do."""
@@ -26,25 +29,30 @@ def stamp(path: str | Path) -> Stamp:
 
 
 def report_inputs(folder: Path, tell: Callable[[Opened], None]) -> None:
-    """From now on, `tell` of each path in the folder that is opened while one of its modules is imported."""
+    """From now on, `tell` of each path in the folder that is read while one of its modules is imported."""
     roots = f"{folder}/", f"{os.path.realpath(folder)}/"
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or isinstance(arguments[0], int) or not _is_importing(sys._getframe(1), roots):
+        if event not in _EVENTS or isinstance(arguments[0], int) or (event == "open" and arguments[2] & os.O_WRONLY):
             return
         path = os.path.abspath(os.fsdecode(arguments[0] or ".")) + "/"
         root = next(filter(path.startswith, roots), None)
-        if root and is_users_file(path) and path.isprintable() and not path.endswith(".py/"):
-            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            tell(Opened(os.path.relpath(path, root), None if writes else stamp(path[:-1])))
+        if not root or not is_users_file(path) or not path.isprintable() or _is_bookkeeping(sys._getframe().f_back):
+            return
+        # In any thread, since an import may start some of its own.
+        if any(_is_importing(frame, roots) for frame in sys._current_frames().values()):
+            opened.add(name := os.path.relpath(path, root))
+            tell(Opened(name, stamp(path[:-1])))
 
     sys.addaudithook(hook)
 
 
+def _is_bookkeeping(caller: FrameType | None) -> bool:
+    """The import system lists the folder for its own ends, and so does `stamp`."""
+    return caller is None or str(caller.f_globals.get("__name__")).startswith(("importlib", __name__))
+
+
 def _is_importing(frame: FrameType | None, roots: tuple[str, str]) -> bool:
-    # The import system lists the folder for its own ends, and so does `stamp`.
-    if frame and (frame.f_code is stamp.__code__ or str(frame.f_globals.get("__name__")).startswith("importlib")):
-        return False
     while frame:
         code, frame = frame.f_code, frame.f_back
         if code.co_name == "<module>" and code.co_filename.startswith(roots) and is_users_file(code.co_filename):

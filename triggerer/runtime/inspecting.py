@@ -11,6 +11,7 @@ from triggerer.authoring.assets import source_id
 from triggerer.authoring.dag import DAG
 from triggerer.authoring.errors import UsageError, explain, is_users_file
 from triggerer.authoring.outline import outline
+from triggerer.runtime import inputs
 from triggerer.runtime.airflow import adapted
 from triggerer.runtime.loading import dags_of
 from triggerer.runtime.messages import Inspected, WatcherOutline
@@ -38,7 +39,7 @@ def inspect_file(file: str, folder: Path) -> Inspected:
             advice = "it imports airflow, which is not installed; `triggerer audit --port` rewrites such a file"
             error = UsageError(advice).with_traceback(error.__traceback__)
         found = Inspected(error=explain(error, file))
-    found.imports = _imported_from(folder, since=modules_before)
+    found.imports = [*_imported_from(folder, since=modules_before), *inputs.opened]
     return found
 
 

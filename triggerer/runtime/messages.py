@@ -237,10 +237,10 @@ class Loaded(Message):
 
 
 class Opened(Message):
-    """An import has read a path in the DAG folder, as it was at `stamp`. With none, it has written it."""
+    """An import has read a path in the DAG folder, as it was at `stamp`."""
 
     path: str
-    stamp: Stamp | None
+    stamp: Stamp
 
 
 class Waiting(Message):

@@ -12,8 +12,6 @@ from xml.etree import ElementTree
 from triggerer import UsageError
 from triggers.clients.aws import Aws
 
-PAGE_SIZE = 1000
-
 _ours: ContextVar[bool] = ContextVar("listing", default=False)  # Other users of the client get botocore's usual answer.
 
 

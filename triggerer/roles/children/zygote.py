@@ -74,13 +74,18 @@ class Zygote:
 
     async def _start(self, kind: bytes) -> Child:
         loop = asyncio.get_running_loop()
-        (inbox, their_inbox), (outbox, their_outbox) = socket.socketpair(), socket.socketpair()
-        output, their_output = os.pipe()
-        os.set_blocking(output, False)
-        child = Child(output, self.folder.opened)
-        child.inbox, _ = await loop.create_unix_connection(asyncio.Protocol, sock=inbox)
-        child.outbox, _ = await loop.create_unix_connection(lambda: child, sock=outbox)
-        with their_inbox, their_outbox, open(their_output, "wb"):
+        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+            (inbox, their_inbox), (outbox, their_outbox) = socket.socketpair(), socket.socketpair()
+            for stack, end in ((ours, inbox), (ours, outbox), (theirs, their_inbox), (theirs, their_outbox)):
+                stack.enter_context(end)
+            output, their_output = os.pipe()
+            ours.callback(os.close, output)
+            theirs.callback(os.close, their_output)
+            os.set_blocking(output, False)
+            child = Child(output, self.folder.opened)
+            ours.pop_all()  # They are the child's now.
+            child.inbox, _ = await loop.create_unix_connection(asyncio.Protocol, sock=inbox)
+            child.outbox, _ = await loop.create_unix_connection(lambda: child, sock=outbox)
             async with self._starting:
                 while not child.pid:
                     if self._process is None:

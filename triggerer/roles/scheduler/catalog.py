@@ -50,8 +50,8 @@ def _changes(old: Listing, new: Listing) -> set[str]:
 
 
 def _is_outdated(file: str, found: Inspected, changed: set[str]) -> bool:
-    """Any DAG file may read a file that is not Python, and any change may mend a broken one."""
-    return any(found.error or other == file or other in found.imports or not other.endswith(".py") for other in changed)
+    """Any change may mend a broken file."""
+    return any(found.error or other == file or other in found.imports for other in changed)
 
 
 class Catalog:

@@ -39,12 +39,12 @@ begin
 end $$;
 
 -- Whether a node has missed a heartbeat and has no connection left, as when it was killed. Its waits then need not stay
--- for the rest of its lease. The asker's own connection must be old enough to show that others could have come back.
+-- for the rest of its lease. The asker's own connection must be a lease old: after an outage, others get that long too.
 create or replace function has_vanished(other node) returns boolean language plpgsql stable as $$
 begin
     if other.lapsed or other.connections is null or other.heartbeat_at > now() - other.lease / 4 then return false; end if;
     return bool_and(application_name is distinct from other.connections
-        and (pid <> pg_backend_pid() or backend_start < now() - other.lease / 4)) from pg_stat_activity;
+        and (pid <> pg_backend_pid() or coalesce(backend_start < now() - other.lease, false))) from pg_stat_activity;
 end $$;
 
 -- Renews a lease. It takes no state lock, so a busy store cannot make a node look dead.
