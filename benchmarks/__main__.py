@@ -17,7 +17,7 @@ from tests.rig.postgres import Postgres
 OURS = ("wake", "burst", "events", "waits", "takeover", "idle", "s3", "http", "scheduler", "history", "pages", "modes")
 PEERS = ("peers.dbos", "peers.airflow")
 # The peers, and those of ours whose figures vary most, are repeated. The table has the median.
-REPEATED = ("wake", "burst", "http", *PEERS)
+REPEATED = ("wake", "burst", "http", "scheduler", *PEERS)
 LONG = ("growth", "steady")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -37,12 +37,15 @@ with Postgres(
 ) as postgres:
     bench = Bench(postgres, arguments.quick)
     for name in [*(arguments.names or OURS), *(PEERS if arguments.peers else ())]:
-        for _ in range(arguments.repeat if name in REPEATED and not arguments.quick else 1):
+        for _ in range(repeats := arguments.repeat if name in REPEATED and not arguments.quick else 1):
             try:
                 uvloop.run(importlib.import_module(f"benchmarks.{name}").measure(bench))
             except Exception:  # A run is long, so the other figures are still taken.
                 traceback.print_exc()
                 failed.append(name)
+        if name in PEERS and 0 < failed.count(name) < repeats:  # A peer's own failure is not ours.
+            print(f"{name}: {failed.count(name)} of {repeats} repeats ended early, so some figures have fewer")
+            failed = [other for other in failed if other != name]
         rows = report.by_work(bench.figures)
         (arguments.out / "table.md").write_text(report.table(rows))
         (arguments.out / "chart.svg").write_text(report.chart(rows))
