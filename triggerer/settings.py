@@ -47,7 +47,7 @@ class Settings:
     host: str = _setting("127.0.0.1", "Address that health, metrics, the API and the UI listen on.")
     port: int = _setting(8793, "Port for health, metrics, the API and the UI; 0 picks a free one.", most=65_535)
     web_port: int = _setting(0, "A port for the API and the UI alone; with 0 they share the other.", most=65_535)
-    token: str = _setting("", "Token for the UI and the API, of 20 characters or more. With none, one is made.")
+    token: str = _setting("", "Token for the UI and the API. With none, one is made.")
     read_token: str = _setting("", "Token that can only read.")
     signal_token: str = _setting("", "Token that can only send signals.")
     check_timeout: float = _setting(60.0, "Seconds that one check may take.", least=0.01)

@@ -13,16 +13,17 @@ from triggerer.web.access import Access
 
 
 @pytest.mark.parametrize("name", ["token", "read_token", "signal_token"])
-def test_a_token_that_could_be_guessed_is_refused(name):
+def test_a_token_that_could_be_guessed_is_refused_beyond_loopback(name):
+    given = {"token": TOKEN, name: "x" * 19}
+    assert Access(settings.load(**given)).open_session(given["token"])
     with pytest.raises(UsageError, match=f"TRIGGERER_{name.upper()} must hold at least 20 characters"):
-        Access(settings.load(**{"token": TOKEN, name: "x" * 19}))
+        Access(settings.load(host="0.0.0.0", **given))
 
 
-async def test_a_short_token_in_the_home_folder_stops_the_node_and_is_named(service):
-    (service.folder / "home").mkdir()
-    (service.folder / "home" / "token").write_text("admin\n")
-    done = await service.command("serve", "--roles", "web")
-    assert done.returncode == 2 and "home/token must hold at least 20 characters" in done.stderr
+def test_a_short_token_in_the_home_folder_is_named(tmp_path):
+    (tmp_path / "token").write_text("admin\n")
+    with pytest.raises(UsageError, match="/token must hold at least 20 characters"):
+        Access(settings.load(host="0.0.0.0", home=tmp_path))
 
 
 def test_equal_tokens_are_refused_since_the_weaker_would_be_no_limit():

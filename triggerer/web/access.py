@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from triggerer.authoring.connection import is_local
 from triggerer.authoring.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.store.home import kept_secret
@@ -43,6 +44,7 @@ class Access:
         source = "TRIGGERER_TOKEN" if settings.token else str(settings.home_folder / "token")
         self._main_token = settings.token or kept_secret(settings.home_folder, "token")
         self._tokens: dict[str, Right] = {}
+        self._exposed = not is_local(settings.host)
         self._add(source, self._main_token, Right.ALL)
         if settings.read_token:
             self._add("TRIGGERER_READ_TOKEN", settings.read_token, Right.READ)
@@ -50,9 +52,9 @@ class Access:
             self._add("TRIGGERER_SIGNAL_TOKEN", settings.signal_token, Right.SIGNAL)
 
     def _add(self, source: str, token: str, rights: Right) -> None:
-        if len(token) < _LEAST_TOKEN_CHARS:
+        if self._exposed and len(token) < _LEAST_TOKEN_CHARS:
             raise UsageError(
-                f"{source} must hold at least {_LEAST_TOKEN_CHARS} characters, or it could be guessed; "
+                f"{source} must hold at least {_LEAST_TOKEN_CHARS} characters beyond loopback, or it could be guessed; "
                 "make a token with `openssl rand -hex 32`"
             )
         if token in self._tokens:
