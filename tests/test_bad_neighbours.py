@@ -1,11 +1,17 @@
 """One bad trigger, sensor or file fails only its own tasks, and is named."""
 
 import asyncio
+import random
+from unittest import mock
 
 import psutil
 
 from tests.rig import until
 from tests.rig.waits import WAITS, finish_waits, start_waits
+from triggerer.roles.triggerer.loop import Held, Loop
+from triggerer.roles.triggerer.supervisor import Supervisor
+from triggerer.runtime.hosts.marks import TURNS
+from triggerer.settings import Settings
 
 DEFERS = """
 class Defers(BaseOperator):
@@ -254,3 +260,18 @@ async def test_memory_and_descriptors_do_not_grow_from_batch_to_batch(service):
         own = sum(process.num_fds() for process in processes) - 4 * len(node.tree())
         sizes.append((sum(process.memory_info().rss for process in processes), own))
     assert sizes[4][0] < sizes[1][0] * 1.1 and sizes[4][1] <= sizes[1][1] + 5
+
+
+async def test_each_block_is_named_once_whatever_its_samples_add_up_to():
+    supervisor, samples = Supervisor(None, None, Settings(), mock.Mock()), random.Random(1)
+    supervisor._name_blocker = mock.AsyncMock()
+    loop = Loop("apart")
+    loop.size, loop.cell = 1, [0, 7]
+    loop.stalled_seconds = lambda: (ticks := samples.randrange(5, 60)) / -100 + (ticks + samples.randint(1, 5)) / 100
+    supervisor._owner.find.return_value = Held(1, "Spins")
+    for block in range(1, 201):
+        loop.cell[TURNS] = block
+        for _ in range(30):
+            supervisor._sample(loop)
+        assert supervisor._name_blocker.call_count == block
+    await asyncio.gather(*supervisor._tasks)

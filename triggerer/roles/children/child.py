@@ -110,8 +110,8 @@ class Child(asyncio.Protocol):
     async def where(self) -> str:
         """The line that the process is running now."""
         self.last_line()
-        self.signal(signal.SIGUSR1, group=False)
         for _ in range(40):  # On a busy machine it may be long before the process has its turn.
+            self.signal(signal.SIGUSR1, group=False)
             await asyncio.sleep(0.05)
             if (line := self.last_line()) or self.exited.done():
                 break

@@ -35,6 +35,7 @@ class Loop:
         self.hung: int | None = None  # The token that it was running, if the node killed it for hanging.
         self.cpu: float | None = None
         self.line = ""
+        self.named = False  # Whether the line of the present block has been asked for.
         self._early: list[Message] = []
 
     def send(self, message: Message) -> None:

@@ -182,7 +182,7 @@ class Supervisor:
     def _sample(self, loop: Loop) -> None:
         turns, token = loop.cell[TURNS], loop.cell[TOKEN]
         if turns != loop.turns:
-            loop.turns, loop.still, loop.cpu = turns, 0, None
+            loop.turns, loop.still, loop.cpu, loop.named = turns, 0, None, False
         else:
             seconds = loop.stalled_seconds()
             loop.still += seconds
@@ -204,7 +204,8 @@ class Supervisor:
         metrics.blocked.labels(metrics.bounded(kind)).inc(seconds)
         self._blocking[kind] = self._blocking.get(kind, 0) + seconds
         moving = loop.name == SHARED and self._blocking[kind] >= MOVED_AFTER and kind not in self._apart_kinds
-        if moving or loop.still - seconds < NAMED_AFTER <= loop.still:
+        if moving or (loop.still >= NAMED_AFTER and not loop.named):
+            loop.named = True
             self._later(self._name_blocker(loop, held))
         if moving:
             self._apart_kinds.add(kind)
