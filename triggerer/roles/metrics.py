@@ -29,7 +29,7 @@ last_block = Gauge(
     ["trigger", "task", "line"],
     registry=registry,
 )
-loop_restarts = Counter("triggerer_loop_restarts", "Supervisor replaced because they hung or died.", registry=registry)
+loop_restarts = Counter("triggerer_loop_restarts", "Loops replaced because they hung or died.", registry=registry)
 checks = Counter("triggerer_checks", "Checks made, by kind of trigger.", ["trigger"], registry=registry)
 requests = Counter("triggerer_requests", "Requests sent to outside systems, by system.", ["system"], registry=registry)
 wake_latency = Histogram(
