@@ -1,6 +1,7 @@
 """Finds the files and folders that users' modules read as they are imported, so that the node can watch those too."""
 
 import os
+import stat
 import sys
 import zlib
 from collections.abc import Callable
@@ -20,9 +21,9 @@ opened: set[str] = set()
 def stamp(path: str | Path) -> Stamp:
     """What changes when a file does, or when the names in a folder do."""
     try:
-        if os.path.isdir(path):
-            return 0, 0, zlib.crc32(b"/".join(sorted(os.listdir(os.fsencode(path)))))
         status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            return 0, 0, zlib.crc32(b"/".join(sorted(os.listdir(os.fsencode(path)))))
     except OSError:
         return 0, 0, -1
     return status.st_ctime_ns, status.st_size, status.st_ino

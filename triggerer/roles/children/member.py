@@ -53,6 +53,7 @@ class Member:
 
     def take(self, order: Order) -> None:
         self.child.send(order.request)
+        self.since = self._pool.loop.time()
         self._attend(order)
 
     def take_train(self, orders: list[Order]) -> None:
@@ -67,7 +68,7 @@ class Member:
         """Settle the steps that are done, and give those that have not started back to the pool."""
         if not (orders := self._train):
             return
-        self._train, since = [], self.since
+        self._train = []
         self._late.cancel()
         answers = self.child.track.stop(len(orders) - 1)
         for order, answer in zip(orders, answers, strict=False):
@@ -77,12 +78,11 @@ class Member:
                 order.answer.set_result(answer)
         current, *unstarted = orders[len(answers) :]
         self._attend(current)
-        self.since = since
         self._pool.put_back(unstarted)
 
     def _attend(self, order: Order) -> None:
         self._order, order.member, self.child.on_output = order, self, order.output
-        self.since, self.loaded = self._pool.loop.time(), bool((job := order.request.job) and job.file in self._files)
+        self.loaded = bool((job := order.request.job) and job.file in self._files)
         if order.started:
             order.started(self)
 
