@@ -13,7 +13,7 @@ from triggerer.authoring.links import Output
 from triggerer.authoring.parameters import constructor_parameters
 from triggerer.authoring.sensor import overrides
 from triggerer.runtime.steps import resolved
-from triggerer.runtime.waits.combined import read_parts
+from triggerer.runtime.waits.findings import Findings
 from triggerer.runtime.waits.parts import MAX_PARTS, CombinedTrigger
 from triggers.combined import AllOfTrigger, AnyOfTrigger
 
@@ -66,7 +66,7 @@ class _Combined(BaseSensorOperator):
 
     def _for_step(self, part: BaseSensorOperator, context: Context) -> tuple[BaseSensorOperator, Context]:
         """A part with its templates rendered, and a context that has the part's own state."""
-        record = read_parts(context.stored_state()).get(part.task_id)
+        record = Findings.read(context.job.memory).parts.get(part.task_id)
         own = Context(msgspec.structs.replace(context.job, memory=record.state if record else None), context.dag)
         part = part.for_step(own)
         part.part_path = f"{self.part_path}parts.{_key(part)}."
@@ -86,7 +86,7 @@ class _Combined(BaseSensorOperator):
             if settings["check_timeout"] is None:
                 del settings["check_timeout"]
             terms[part.task_id] = settings
-        return self._trigger(triggers, terms)
+        return self._trigger(triggers, terms, same_in_every_try=True)
 
     def execute_complete(self, context: Any, event: Any = None) -> dict[str, Any]:
         results = dict(event)

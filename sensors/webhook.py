@@ -19,4 +19,4 @@ class WebhookSensor(BaseSensorOperator):
         self.name = name
 
     def build_trigger(self, context: Any) -> WebhookTrigger:
-        return WebhookTrigger(self.task_id if self.name is None else self.name, task=context.job.id)
+        return WebhookTrigger(self.task_id if self.name is None else self.name)

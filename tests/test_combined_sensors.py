@@ -9,6 +9,7 @@ from sensors import AllOf, AnyOf, PythonSensor
 from tests.rig import MODES, until
 from triggerer import (
     DAG,
+    BaseOperator,
     BaseSensorOperator,
     BaseTrigger,
     FailTask,
@@ -182,10 +183,12 @@ async def test_an_event_is_stored_before_its_ack_and_a_part_stays_done_across_a_
             for mode, settings in {MODES!r}.items():
                 AllOf(task_id=f"all {{mode}}", sensors=[Receives(task_id="message"), waits()], **settings)
                 AnyOf(task_id=f"any {{mode}}", sensors=[waits(), Receives(task_id="message")], **settings)
+                inner = AllOf(task_id="inner", sensors=[Receives(task_id="message"), waits()])
+                AnyOf(task_id=f"nested {{mode}}", sensors=[inner], **settings)
     """)
     node = await service.serve()
     run = await service.client.start("d")
-    await until(lambda: len(service.marks("acked")) == 6)
+    await until(lambda: len(service.marks("acked")) == 9)
     await service.reach("success", 3)
     node.kill()
     service.raise_flag("go")
@@ -194,4 +197,56 @@ async def test_an_event_is_stored_before_its_ack_and_a_part_stays_done_across_a_
     for mode in MODES:
         assert result.task(f"all {mode}").result == {"message": f"all {mode}", "flag": None}
         assert result.task(f"any {mode}").result == {"message": f"any {mode}"}
-    assert len(service.marks("received")) == len(service.marks("acked")) == 6
+        assert result.task(f"nested {mode}").result == {"inner": {"message": f"nested {mode}", "flag": None}}
+    assert len(service.marks("received")) == len(service.marks("acked")) == 9
+
+
+class Echo(BaseTrigger):
+    def __init__(self, value):
+        self.value = value
+
+    async def run(self):
+        yield TriggerEvent(self.value, ack=asyncio.sleep(0))
+
+
+@pytest.mark.parametrize("kind", [AnyOfTrigger, AllOfTrigger])
+def test_each_deferral_waits_for_its_own_parts_and_leaves_the_tasks_state_alone(kind):
+    class Loops(BaseOperator):
+        def execute(self, context):
+            n = len(context["state"].setdefault("parts", []))
+            self.defer(kind({"outer": AllOfTrigger({"echo": Echo(n), "pause": TimeDeltaTrigger(50)})}))
+
+        def execute_complete(self, context, event):
+            context["state"]["parts"].append(event["outer"]["echo"])
+            return context["state"] if len(context["state"]["parts"]) == 3 else self.execute(context)
+
+    assert run_task(Loops(task_id="t")).result == {"parts": [0, 1, 2]}
+
+
+async def test_a_retry_waits_anew_for_parts_made_by_hand_but_keeps_a_sensors_and_any_acknowledged_event(service):
+    service.write("""
+        from sensors import AllOf
+        from triggers import AllOfTrigger
+        class Job(BaseTrigger):
+            def __init__(self, number, acked=False):
+                self.number, self.acked = number, acked
+            async def run(self):
+                yield TriggerEvent(self.number, ack=asyncio.sleep(0) if self.acked else None)
+        def fails_once(self, context, event):
+            assert context["try_number"] > 1
+            return event
+        class Submits(BaseOperator):
+            execute_complete = fails_once
+            def execute(self, context):
+                n = context["try_number"]
+                self.defer(AllOfTrigger({"job": Job(n), "inner": AllOfTrigger({"message": Job(n, acked=True)})}))
+        class Gathers(AllOf):
+            execute_complete = fails_once
+        with DAG("d", default_args=dict(retries=1, retry_delay=0)):
+            Submits(task_id="submits")
+            seen = task.sensor(lambda try_number: PokeReturnValue(True, try_number), task_id="seen")()
+            Gathers(task_id="gathers", sensors=[seen], deferrable=True)
+    """)
+    await service.serve()
+    submits, gathers = (await service.run("d")).tasks
+    assert (submits.result, gathers.result) == ({"job": 2, "inner": {"message": 1}}, {"seen": 1})

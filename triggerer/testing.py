@@ -138,7 +138,7 @@ class _TestHost(StepHost):
         done = run_step(self.task, Context(job, self.dag))
         if deferral := done.deferral:
             outcome = self.run_wait(msgspec.structs.replace(job), unpack_spec(deferral.spec), once=False)
-            job.method, job.kwargs = deferral.method, deferral.kwargs
+            job.method, job.kwargs, job.waits = deferral.method, deferral.kwargs, deferral.number
             return outcome
         assert done.outcome
         return done.outcome

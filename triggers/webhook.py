@@ -12,7 +12,7 @@ from triggerer.authoring import values
 from triggerer.authoring.errors import Explained, PassingFault, UsageError
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import identifier
-from triggerer.authoring.trigger import current_wait
+from triggerer.authoring.trigger import Taker, current_wait
 
 LOOK_SECONDS = 1.0
 
@@ -49,20 +49,22 @@ _lookouts: dict[asyncio.AbstractEventLoop, _Lookout] = {}
 
 
 class WebhookTrigger(PollingTrigger):
-    """Fires on a signal called `name`, and gives its payload. As a watcher, it makes an event of every such signal.
+    """Fires on a signal called `name`, and gives its payload. As a watcher, it makes an event of every such signal."""
 
-    `task` is the waiting task's id in the store, which the first check finds if it is not given.
-    """
+    _taker: Taker | None = None
 
-    def __init__(self, name: str, poke_interval: float | timedelta = 60.0, task: int | None = None) -> None:
+    def __init__(self, name: str, poke_interval: float | timedelta = 60.0) -> None:
         super().__init__(poke_interval=poke_interval)
-        self.name, self.task = identifier(name, "a signal's name"), task
+        self.name = identifier(name, "a signal's name")
 
     def describe(self) -> str:
         return f"the signal {self.name!r}"
 
     def awaited_signal(self) -> str | None:
-        return self.name if type(self) is WebhookTrigger else None
+        return self.name
+
+    def take_signals_as(self, taker: Taker) -> None:
+        self._taker = taker
 
     def watch(self, wake: Callable[[], None]) -> Callable[[], None]:
         loop = asyncio.get_running_loop()
@@ -79,14 +81,14 @@ class WebhookTrigger(PollingTrigger):
     def batch_key(self) -> Hashable | None:
         return "signals"
 
-    async def check(self) -> TriggerEvent | NotYet:
-        self.task = self.task or current_wait.get().id
-        return (await _take([self]))[0]
-
     @classmethod
-    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[object]:
-        answers = iter(await _take([trigger for trigger in triggers if trigger.task]))
-        return [next(answers) if trigger.task else trigger.check() for trigger in triggers]
+    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[TriggerEvent | NotYet]:
+        # One that another trigger's own check has made takes signals for that one's wait.
+        takers = [(*(each._taker or current_wait.get().taker), each.name) for each in triggers]
+        events: dict[tuple[int, str], TriggerEvent] = {}
+        for name, payload, tasks in await host().query("take_signals", *zip(*takers, strict=True)):
+            events |= dict.fromkeys(((task, name) for task in tasks), TriggerEvent(values.decode(payload)))
+        return [events.get((task, name)) or NotYet(f"no signal {name!r} has come") for task, *_, name in takers]
 
     async def stream(self) -> AsyncIterator[TriggerEvent]:
         wait, woken = current_wait.get(), asyncio.Event()
@@ -102,13 +104,3 @@ class WebhookTrigger(PollingTrigger):
                     await woken.wait()
         finally:
             unwatch()
-
-
-async def _take(triggers: Sequence[WebhookTrigger]) -> list[TriggerEvent | NotYet]:
-    if not triggers:
-        return []
-    rows = await host().query("take_signals", [each.task for each in triggers], [each.name for each in triggers])
-    events: dict[tuple[int | None, str], TriggerEvent] = {}
-    for name, payload, takers in rows:
-        events |= dict.fromkeys(((task, name) for task in takers), TriggerEvent(values.decode(payload)))
-    return [events.get((each.task, each.name)) or NotYet(f"no signal {each.name!r} has come") for each in triggers]

@@ -119,3 +119,80 @@ async def test_a_task_that_defers_again_and_again_gets_each_signal_once_in_order
         await asyncio.sleep(pauses.uniform(0, 0.015))
     await service.client.wait(run, timeout=90)
     assert [mark["n"] for mark in service.marks("got")] == list(range(300))
+
+
+async def test_a_late_question_from_a_wait_that_has_ended_uses_up_no_signal(service):
+    service.write("""
+        from triggers import WebhookTrigger
+        class Late(WebhookTrigger):
+            async def cleanup(self):
+                while not flag("retrying"):
+                    await asyncio.sleep(0.02)
+                await self.check_many([self])
+                mark("asked")
+        class Retries(BaseOperator):
+            def execute(self, context):
+                if context["try_number"] == 1:
+                    self.defer(Late("go"))
+                mark("retrying")
+                while not flag("asked"):
+                    time.sleep(0.02)
+                self.defer(WebhookTrigger("go"))
+            def execute_complete(self, context, event):
+                assert context["try_number"] == 2
+                return event
+        with DAG("d"):
+            Retries(task_id="t", retries=1, retry_delay=0)
+    """)
+    await service.serve()
+    await service.client.signal("go", "first")
+    await service.client.signal("go", "second")
+    run = await service.client.start("d")
+    for moment in ("retrying", "asked"):
+        await until(lambda: service.marks(moment))  # noqa: B023
+        service.raise_flag(moment)
+    assert (await service.client.wait(run, timeout=60)).tasks[0].result == "first"
+
+
+async def test_a_task_that_waits_again_gets_the_next_signal_however_it_waits(service):
+    service.write(f"""
+        from sensors import WebhookSensor
+        from triggers import AllOfTrigger, AnyOfTrigger, WebhookTrigger
+        class Again(WebhookSensor):
+            def execute_complete(self, context, event):
+                context["state"][event] = None
+                mark("got", task=self.task_id, n=event)
+                return [*context["state"]] if event == "a3" else self.execute(context)
+        class Pokes(Again):
+            def poke(self, context):
+                return super().poke(context) and super().poke(context)
+        class Loses(BaseOperator):
+            def execute(self, context, got=()):
+                self.defer(WebhookTrigger("a"), kwargs=dict(got=got))
+            def execute_complete(self, context, event, got):
+                if event == "a2" and context["try_number"] == 1:
+                    os._exit(1)
+                return [*got, event] if event == "a3" else self.execute(context, [*got, event])
+        class Either(BaseOperator):
+            def execute(self, context, got=()):
+                parts = dict(a=WebhookTrigger("a"), b=AllOfTrigger(dict(b=WebhookTrigger("b"))))
+                self.defer(AnyOfTrigger(parts), kwargs=dict(got=got))
+            def execute_complete(self, context, event, got):
+                got = [*got, event["a"] if "a" in event else event["b"]["b"]]
+                if len(got) == 4 and context["try_number"] == 1:
+                    raise OSError("the first try fails")
+                return sorted(got, key=lambda text: text[0]) if len(got) == 6 else self.execute(context, got)
+        with DAG("d", default_args=dict(retries=1, retry_delay=0)):
+            for mode, settings in {MODES!r}.items():
+                Again(task_id=f"again {{mode}}", name="a", **settings)
+                Pokes(task_id=f"pokes {{mode}}", name="a", **settings)
+            Loses(task_id="loses")
+            Either(task_id="either")
+    """)
+    await service.serve()
+    sent = ["a1", "a2", "a3", "b1", "b2", "b3"]
+    for payload in sent:
+        await service.client.signal(payload[0], payload)
+    results = {task.task_id: task.result for task in (await service.run("d", timeout=60)).tasks}
+    assert results == dict.fromkeys(results, sent[:3]) | {"either": sent}
+    assert len(service.marks("got")) == 2 * len(MODES) * 3

@@ -45,6 +45,7 @@ class Job(msgspec.Struct, array_like=True, gc=False):
     event: str | None = None
     memory: str | None = None  # `context["state"]`, as stored.
     first_step: bool = True  # Of this try.
+    waits: int = 0  # How many it has been through since `execute` began.
 
 
 class Event(dict[str, Any]):
@@ -121,7 +122,7 @@ _MAKERS: dict[str, Callable[[Context], Any]] = {
     "conf": _conf,
     "params": _params,
     "events": _events,
-    "state": lambda context: values.decode(context.job.memory) or {},
+    "state": lambda context: decode_state(context.job.memory),
     "ti": lambda context: TaskInstance(context.job, context.dag),
     "task_instance": lambda context: context["ti"],
     "dag": lambda context: context.dag,
@@ -179,8 +180,15 @@ class Context(MutableMapping[str, Any]):
 
     def stored_state(self) -> str | None:
         """The text of `context["state"]`, as it is now."""
-        return encode_state(self._made["state"]) if "state" in self._made else self.job.memory
+        return encode_state(self._made["state"], self.job.memory) if "state" in self._made else self.job.memory
 
 
-def encode_state(state: dict[str, Any]) -> str:
-    return values.encode(state, "context['state']", limit=MAX_STATE_BYTES)
+def decode_state(memory: str | None) -> dict[str, Any]:
+    """A task's memory has its state on the first line. A second one belongs to the parts of a combined wait."""
+    return values.decode(memory and memory.partition("\n")[0]) or {}
+
+
+def encode_state(state: dict[str, Any], memory: str | None = None) -> str:
+    """`memory`, with this state in the place of its own."""
+    _, newline, parts = (memory or "").partition("\n")
+    return values.encode(state, "context['state']", limit=MAX_STATE_BYTES) + newline + parts

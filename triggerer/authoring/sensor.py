@@ -62,7 +62,7 @@ class BaseSensorOperator(BaseOperator):
         """
         if not overrides(self, "build_trigger"):
             raise UsageError(f"{type(self).__name__} needs a `poke(self, context)` method")
-        answer = host().check_once(self.build_trigger(context))
+        answer = host().check_once(self.build_trigger(context), context)
         return PokeReturnValue(True, answer.payload) if isinstance(answer, TriggerEvent) else answer
 
     def build_trigger(self, context: Any) -> BaseTrigger:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequen
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from triggerer.authoring.errors import UsageError, pause
 from triggerer.authoring.host import host
@@ -48,6 +48,15 @@ class NotYet:
         return False
 
 
+class Taker(NamedTuple):
+    """Which wait of which task asks the store for a signal."""
+
+    id: int
+    token: int
+    wait: int
+    tentative: bool = False  # For a part of a combined wait, whose event may go unused.
+
+
 class BaseTrigger(Portable):
     """Subclass this and write `run`. The constructor's arguments are stored, and must be stored values."""
 
@@ -80,8 +89,11 @@ class BaseTrigger(Portable):
         return None
 
     def awaited_signal(self) -> str | None:
-        """The name of a signal whose payload is this trigger's event, so that the store can fire it by itself."""
+        """The name of the signal that this waits for. The store itself fires the class that defines this method."""
         return None
+
+    def take_signals_as(self, taker: Taker) -> None:
+        """Called before the first check of a trigger that awaits a signal."""
 
     def source(self) -> str | None:
         """What this takes messages from, if other watchers of it must then still get them: a queue, for one."""
@@ -170,6 +182,9 @@ class CurrentWait(Protocol):
     @property
     def id(self) -> int:
         """The task's id in the store, or minus the watcher's."""
+
+    @property
+    def taker(self) -> Taker: ...
 
     @property
     def state(self) -> dict[str, Any]:

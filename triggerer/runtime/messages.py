@@ -50,6 +50,7 @@ class Deferral(Record):
     spec: bytes
     signal: str | None
     finishes: bool
+    number: int
 
 
 class Spec(Record):

@@ -19,6 +19,7 @@ from triggerer.runtime.airflow import adapted
 from triggerer.runtime.loading import find_task
 from triggerer.runtime.messages import Deferral, Done, Outcome
 from triggerer.runtime.specs import about, spec_of
+from triggerer.runtime.waits.findings import use_up_signals
 from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, Terms, Trouble, grace, trouble_of, verdict
 from triggerer.runtime.waits.wait import kind_of
 from triggerer.settings import from_environment
@@ -111,7 +112,7 @@ def _error_outcome(job: Job, task: BaseOperator | None, error: BaseException) ->
 def terms_of(task: BaseOperator, job: Job, trigger: Any, paced_by_sensor: bool, timeout: float | None = None) -> Terms:
     """A wait's terms. Its deadline is the nearest of the sensor's, the try's and this deferral's."""
     terms = Terms(started=job.first_started, check_timeout=from_environment().check_timeout, place=task.defined_at)
-    limits = []
+    terms.number, limits = job.waits + 1, []
     if isinstance(trigger, PollingTrigger):
         terms.interval = seconds(trigger.poke_interval, "poke_interval")
     if isinstance(task, BaseSensorOperator):
@@ -142,6 +143,7 @@ def _deferral(task: BaseOperator, context: Context, deferred: Deferred) -> Defer
     plain = isinstance(task, BaseSensorOperator) and not overrides(task, "execute_complete")
     terms.finishes = plain and deferred.method_name == "execute_complete" and bool(task.do_xcom_push)
     memory = context.stored_state()
+    use_up_signals(job)
     spec = spec_of(trigger, terms, job.try_number, memory)
     polling, start_at = isinstance(trigger, PollingTrigger), None
     if moment := type(trigger).not_before(trigger):
@@ -161,8 +163,9 @@ def _deferral(task: BaseOperator, context: Context, deferred: Deferred) -> Defer
         has_on_kill=type(trigger).on_kill is not BaseTrigger.on_kill,
         about=about(trigger),
         spec=spec,
-        signal=type(trigger).awaited_signal(trigger),
+        signal=type(trigger).awaited_signal(trigger) if "awaited_signal" in vars(type(trigger)) else None,
         finishes=terms.finishes,
+        number=terms.number,
     )
 
 

@@ -9,15 +9,17 @@ import threading
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
+import msgspec
+
 from triggerer.authoring import values
 from triggerer.authoring.clients import close_clients
-from triggerer.authoring.context import Context, Job
+from triggerer.authoring.context import Context, Job, decode_state
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import Host
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
-from triggerer.authoring.trigger import BaseTrigger, PollingTrigger, read_answer
+from triggerer.authoring.trigger import BaseTrigger, PollingTrigger, Taker, read_answer
 from triggerer.runtime import calls
 from triggerer.runtime.airflow import adapted
 from triggerer.runtime.hosts.threads import Threads
@@ -25,6 +27,7 @@ from triggerer.runtime.loading import find_task
 from triggerer.runtime.messages import Call, Called, Outcome, Spec, unpack_spec
 from triggerer.runtime.specs import spec_of
 from triggerer.runtime.steps import WaitEnded, resolved, terms_of
+from triggerer.runtime.waits.findings import use_up_signals
 from triggerer.runtime.waits.making import load_drivers, make_wait
 from triggerer.runtime.waits.poller import Poller
 from triggerer.runtime.waits.wait import CLEANUP_SECONDS, Wait, Waits
@@ -103,9 +106,10 @@ class StepHost(Host):
         threading.Thread(target=run, daemon=True).start()
         return await asyncio.wrap_future(future)
 
-    def check_once(self, trigger: BaseTrigger) -> Any:
+    def check_once(self, trigger: BaseTrigger, context: Context) -> Any:
         if not isinstance(trigger, PollingTrigger):
             raise UsageError(f"{type(trigger).__name__} waits for an event, so it cannot be poked")
+        trigger.take_signals_as(Taker(context.job.id, context.job.token, context.job.waits + 1))
 
         async def check() -> Any:
             return read_answer(await trigger.check())
@@ -117,14 +121,17 @@ class StepHost(Host):
 
     def wait(self, sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context) -> Any:
         job, trigger = context.job, adapted(trigger, context.job)
-        spec = unpack_spec(spec_of(trigger, terms_of(sensor, job, trigger, True), memory=context.stored_state()))
+        terms = terms_of(sensor, job, trigger, True)
+        spec = unpack_spec(spec_of(trigger, terms, job.try_number, context.stored_state()))
+        use_up_signals(job)
         self.may_give_back = not overrides(sensor, "execute")
         outcome = self.run_wait(job, spec, once=sensor.mode == "reschedule")
         if outcome.kind != "event":
             if outcome.kind == "missing":
                 outcome.due = self.now() + 1
             raise WaitEnded(outcome)
-        context["state"] = values.decode(outcome.memory) or {}
+        context.job = msgspec.structs.replace(job, memory=outcome.memory, waits=terms.number)
+        context["state"] = decode_state(outcome.memory)
         return values.decode(outcome.value)
 
     def run_wait(self, job: Job, spec: Spec, once: bool) -> Outcome:
@@ -133,10 +140,11 @@ class StepHost(Host):
         return outcome
 
     async def _wait(self, job: Job, spec: Spec, once: bool, report: str | None) -> Outcome:
-        sink = _OneWait(self, once)
+        sink = _OneWait(self, once, spec.terms.number)
         waits = Waits(sink, once)
         wait = waits.live[job.token] = make_wait(Poller(waits), job.id, job.token, spec)
         load_drivers(type(wait.trigger))
+        wait.try_number = spec.try_number
         wait.restore(spec.memory, report)
         with self.attending(wait):
             wait.begin(moved=False)
@@ -154,8 +162,8 @@ class StepHost(Host):
 class _OneWait:
     """The sink of a wait on a worker."""
 
-    def __init__(self, host: StepHost, once: bool) -> None:
-        self._host, self._once = host, once
+    def __init__(self, host: StepHost, once: bool, number: int) -> None:
+        self._host, self._once, self._number = host, once, number
         self.ended: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
     def outcome(self, outcome: Outcome) -> None:
@@ -165,7 +173,9 @@ class _OneWait:
             self._host.ask("keep_state", outcome.id, outcome.token, outcome.memory)
 
     async def store(self, outcome: Outcome) -> bool:
-        stored = bool(self._host.ask("keep_event", outcome.id, outcome.token, outcome.value))
+        stored = bool(
+            self._host.ask("keep_event", outcome.id, outcome.token, outcome.value, outcome.memory, self._number)
+        )
         self.ended.set_result(outcome if stored else Outcome(outcome.id, outcome.token, "returned"))
         return stored
 

@@ -16,6 +16,7 @@ from triggerer.authoring.host import host
 from triggerer.authoring.trigger import BaseTrigger, TriggerEvent
 from triggerer.runtime import callbacks
 from triggerer.runtime.messages import Outcome, Spec
+from triggerer.runtime.waits.findings import Finding, Findings
 from triggerer.runtime.waits.parts import CombinedTrigger
 from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, Terms, Trouble, verdict
 from triggerer.runtime.waits.wait import CLEANUP_SECONDS, Wait, Waits
@@ -23,26 +24,10 @@ from triggerer.runtime.waits.wait import CLEANUP_SECONDS, Wait, Waits
 _EARLY_SHARE = 0.1  # In reschedule mode a part may go this much of its interval early, to share a worker's turn.
 
 
-class _Record(msgspec.Struct, omit_defaults=True):
-    """What is stored of one part."""
-
-    state: str | None = None
-    end: str | None = None  # "event", "failed" or "skipped"
-    value: str | None = None
-    # The rest is kept up only when the part ends or is rescheduled.
-    reason: str = ""
-    faulted: bool = False
-    due: float = 0
-
-
-class _Memory(msgspec.Struct):
-    parts: dict[str, _Record] = {}
-
-
 class _Part(Waits):
     """Stands, for one part's wait, for both the process's waits and their sink. Parts have the whole's token."""
 
-    def __init__(self, whole: CombinedWait, name: str, record: _Record) -> None:
+    def __init__(self, whole: CombinedWait, name: str, record: Finding) -> None:
         self.whole, self.name, self.record = whole, name, record
         self.sink, self.once, self.loop, self.live = self, whole.waits.once, whole.waits.loop, {}
         self.wait: Wait | None = None
@@ -57,6 +42,7 @@ class _Part(Waits):
         whole = self.whole
         if not whole.live:
             return False
+        self.record.acked = outcome.kind in ("event", "success")
         if final := whole.take(self, outcome):
             if final.kind in ("event", "success"):
                 whole.detach()
@@ -93,7 +79,7 @@ class _Part(Waits):
 
 
 class CombinedWait(Wait):
-    __slots__ = ("_checks_before", "_make", "_parts", "_writing")
+    __slots__ = ("_checks_before", "_findings", "_make", "_parts", "_writing")
     trigger: CombinedTrigger
 
     def __init__(
@@ -107,6 +93,7 @@ class CombinedWait(Wait):
     ) -> None:
         super().__init__(waits, wait_id, token, trigger, terms)
         self._make = make
+        self._findings = Findings()
         self._parts: list[_Part] = []
         self._writing = asyncio.Lock()
         self._checks_before = 0
@@ -118,8 +105,10 @@ class CombinedWait(Wait):
         return self.task is not None or any(getattr(wait, "checking", True) for wait in running)
 
     def begin(self, moved: bool) -> None:
-        records = read_parts(self.memory)
-        self._parts = [_Part(self, name, records.get(name, _Record())) for name in self.trigger.parts]
+        try_number = 0 if self.trigger.same_in_every_try else self.try_number
+        found = self._findings = Findings.read(self.memory).taken_over_by(self.terms.number, try_number)
+        found.parts = {name: found.parts.get(name, Finding()) for name in self.trigger.parts}
+        self._parts = [_Part(self, name, record) for name, record in found.parts.items()]
         self._checks_before = self.log.checks
         self.task = self.waits.sink.spawn(self._start(moved), self.token)
 
@@ -131,6 +120,7 @@ class CombinedWait(Wait):
             for part in parts:
                 spec = Spec(*self.trigger.parts[part.name], self._terms_of(part), self.try_number, None)
                 part.wait = await self._make(spec)
+                spec.terms.tentative = bool(_signals_of(part.wait))
             final, self.task = self._decide(), None
             if final:
                 self.finish(final)
@@ -170,6 +160,8 @@ class CombinedWait(Wait):
             part.expired = True
         elif outcome.kind in ("event", "success"):
             record.end, record.value, record.reason, record.faulted = "event", outcome.value, "", False
+            record.signals = _signals_of(wait)
+            record.acked |= isinstance(wait, CombinedWait) and any(inner.record.acked for inner in wait._parts)
         elif outcome.kind in ("failed", "skipped"):
             record.end, record.reason = outcome.kind, outcome.error or ""
             record.faulted &= bool(outcome.kill)
@@ -178,14 +170,19 @@ class CombinedWait(Wait):
         elif outcome.kind != "progress":
             kind = "skipped" if outcome.kind == "error" and self.terms.never_fail else outcome.kind
             return msgspec.structs.replace(outcome, kind=kind, error=f"{part.name}: {outcome.error}")
-        before, self.memory = self.memory, self._memory_text()
+        before = self.memory
+        self._remember()
         final = None if outcome.kind == "progress" else self._decide()
         if final is None and not self.waits.once and self.memory != before:
             self.waits.keep(self.waits.sink.spawn(self._keep_quietly(), self.token))
         return final
 
-    def _memory_text(self) -> str:
-        return msgspec.json.encode(_Memory({part.name: part.record for part in self._parts})).decode()
+    def _remember(self) -> None:
+        """Bring the memory up to date, and that of each whole that this is a part of."""
+        self.memory = self._findings.written_in(self.memory)
+        if isinstance(part := self.waits, _Part):
+            part.record.state = self.memory
+            part.whole._remember()
 
     def _decide(self) -> Outcome | None:
         needs_all = self.trigger.needs_all
@@ -197,6 +194,8 @@ class CombinedWait(Wait):
                 final = self.event_outcome(TriggerEvent({part.name: values.decode(part.record.value) for part in done}))
             except UsageError as error:
                 return Outcome(self.id, self.token, "failed", error=str(error))
+            self._findings.fired = True
+            self._remember()
             final.memory = self.memory
             return final
         if out and (needs_all or not open_parts):
@@ -233,6 +232,8 @@ class CombinedWait(Wait):
 
     async def keep_memory(self) -> bool:
         """Store the parts' records, and return whether that worked. One write at a time, so the latest stays."""
+        if isinstance(self.waits, _Part):
+            return await self.waits.whole.keep_memory()
         async with self._writing:
             return bool(await host().query("keep_parts", self.id, self.token, self.memory))
 
@@ -276,8 +277,7 @@ class CombinedWait(Wait):
                 part.wait.stop()
 
 
-def read_parts(memory: str | None) -> dict[str, _Record]:
-    """The parts' records in a task's stored state."""
-    with contextlib.suppress(msgspec.ValidationError):
-        return msgspec.json.decode(memory or "{}", type=_Memory).parts
-    return {}
+def _signals_of(wait: Wait) -> list[str]:
+    if isinstance(wait, CombinedWait):
+        return wait._findings.signals()
+    return [name] if (name := type(wait.trigger).awaited_signal(wait.trigger)) else []

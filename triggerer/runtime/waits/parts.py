@@ -21,6 +21,7 @@ MAX_PARTS = 1000
 class CombinedTrigger(PollingTrigger):
     """`parts` are triggers by name. `terms` gives, by name, fields of `Terms` in which a part differs from the whole.
 
+    With `same_in_every_try`, a part that has passed stays so in a retry. By hand, a retry may have started a new job.
     A stored part is a pair of its class path and its arguments' text, so that its code is imported off the loop.
     """
 
@@ -31,12 +32,14 @@ class CombinedTrigger(PollingTrigger):
         parts: Mapping[str, BaseTrigger | tuple[str, str]],
         terms: Mapping[str, Mapping[str, Any]] | None = None,
         poke_interval: float | timedelta = 60.0,
+        same_in_every_try: bool = False,
     ) -> None:
         super().__init__(poke_interval=poke_interval)
         if not isinstance(parts, Mapping) or not 0 < len(parts) <= MAX_PARTS:
             raise UsageError(f"{type(self).__name__} takes a dict of 1 to {MAX_PARTS:,} triggers by name")
         self.parts: dict[str, tuple[str, str]] = {}
         self.terms = {name: dict((terms or {}).get(name, {})) for name in parts}
+        self.same_in_every_try = same_in_every_try
         self._abouts = []
         for name, part in parts.items():
             if not isinstance(part, tuple):
@@ -49,7 +52,8 @@ class CombinedTrigger(PollingTrigger):
             self.parts[name] = part
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return path_of(type(self)), {"parts": self.parts, "terms": self.terms, "poke_interval": self.poke_interval}
+        names = ("parts", "terms", "poke_interval", "same_in_every_try")
+        return path_of(type(self)), {name: getattr(self, name) for name in names}
 
     def describe(self) -> str:
         return (" and " if self.needs_all else " or ").join(self._abouts or self.parts)

@@ -36,6 +36,8 @@ class PollingWait(Wait):
     def begin(self, moved: bool) -> None:
         key = self.trigger.batch_key() if batches(self.trigger.__class__) else None
         self.batch = None if key is None else (type(self.trigger), key)
+        if type(self.trigger).awaited_signal(self.trigger):
+            self.trigger.take_signals_as(self.taker)
         if not self.waits.once:
             self.unwatch = self.trigger.watch(self.poke)
         now = host().now()

@@ -29,6 +29,8 @@ class Terms(msgspec.Struct, array_like=True, gc=False):
     never_fail: bool = False
     finishes: bool = False  # The event's payload is the task's result, so no worker is needed for it.
     place: str = ""  # The user's file and line, for an error that has none of its own.
+    number: int = 1  # Which of the task's waits this is, since `execute` began.
+    tentative: bool = False  # See `Taker`.
 
 
 #: What a claim may come to. The store's `settle`, `settle_waits` and `exchange_callbacks` say what each leads to.

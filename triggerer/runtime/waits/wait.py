@@ -9,11 +9,11 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
 from triggerer.authoring import values
-from triggerer.authoring.context import encode_state
+from triggerer.authoring.context import decode_state, encode_state
 from triggerer.authoring.errors import UsageError, explain
 from triggerer.authoring.host import host
 from triggerer.authoring.sensor import PokeTrigger
-from triggerer.authoring.trigger import BaseTrigger, TriggerEvent
+from triggerer.authoring.trigger import BaseTrigger, Taker, TriggerEvent
 from triggerer.runtime.messages import Outcome
 from triggerer.runtime.waits.checklog import CheckLog, read_check_log
 from triggerer.runtime.waits.terms import Terms, Trouble, timeout_message, trouble_of, verdict
@@ -86,9 +86,13 @@ class Wait:
         return self.token in self.waits.live
 
     @property
+    def taker(self) -> Taker:
+        return Taker(self.id, self.token, self.terms.number, self.terms.tentative)
+
+    @property
     def state(self) -> dict[str, Any]:
         if self._state is None:
-            self._state = values.decode(self.memory) or {}
+            self._state = decode_state(self.memory)
         return self._state
 
     @property
@@ -112,7 +116,7 @@ class Wait:
 
     def changed_state(self) -> str | None:
         """The state's text, if it differs from what was last stored."""
-        if self._state is None or (text := encode_state(self._state)) == (self.memory or "{}"):
+        if self._state is None or (text := encode_state(self._state, self.memory)) == (self.memory or "{}"):
             return None
         self.memory = text
         return text

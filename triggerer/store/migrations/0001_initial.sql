@@ -147,6 +147,8 @@ create table task (
     pool_slots int not null,
     try_number int not null default 0,
     tries_before int not null default 0,  -- Tries before it was last cleared, which do not count against `retries`.
+    start_try int not null default 0,  -- The try in which `execute` last began; one that repeats a lost step is not that.
+    waits int not null default 0,  -- The number of its latest wait since then.
     up_success int not null default 0,
     up_failed int not null default 0,
     up_skipped int not null default 0,
@@ -160,7 +162,7 @@ create table task (
     method text,
     kwargs text,
     event text,
-    memory text,  -- context["state"]
+    memory text,  -- context["state"], and on a second line what the parts of a combined wait have found.
     result text,
     error text,
     trail bigint[] not null default '{}'  -- Its latest states; see `stamp`.
@@ -314,7 +316,8 @@ create table signal_receipt (
     signal bigint not null references signal on delete cascade,
     task bigint not null,
     dag_id text collate "C" not null,
-    taken_at timestamptz not null default now(),
+    start_try int not null,  -- With `wait`: which of the task's waits has used the signal up. 0 if none has.
+    wait int not null,
     primary key (signal, dag_id, task)
 );
 create index signal_receipt_of_task on signal_receipt (task);
@@ -326,8 +329,11 @@ create table watched_dag (dag_id text collate "C" primary key);
 create type outcome as (id bigint, token bigint, kind text, value text, error text, due float8, memory text, kill text);
 create type deferral as (
     id bigint, token bigint, memory text, method text, kwargs text, classpath text, start_at float8, deadline float8,
-    grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea, signal text, finishes boolean
+    grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea, signal text, finishes boolean,
+    number int
 );
+-- A wait that asks for a signal. A tentative one does not use it up.
+create type taker as (id bigint, token bigint, wait int, tentative boolean, name text);
 
 create view backlog as
 select queue::text, sum(waits)::bigint as waits, sum(queued)::bigint as queued_tasks, sum(running)::bigint as running_tasks

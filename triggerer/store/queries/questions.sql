@@ -13,14 +13,13 @@ select name, value from triggerer.pull($1, $2, $3);
 
 -- name: xcom_push
 insert into triggerer.xcom as old (task, key, value)
-select id, $3, $4 from triggerer.task t where id = $1 and state in ('running', 'deferred')
-    and (token = $2 or exists (select from triggerer.trigger w where w.id = t.id and w.token = $2))
+select id, $3, $4 from triggerer.task t where id = $1 and triggerer.holds_claim(t, $2)
 on conflict (task, key) do update set value = excluded.value, pushed_at = now() where old.value <> excluded.value;
 
 -- name: keep_event
 -- Stores the event of a wait on a worker, so that it may be acknowledged. No row means that the claim is lost.
-update triggerer.task set method = 'execute_complete', event = $3 where id = $1 and token = $2 and state = 'running'
-returning true;
+update triggerer.task set method = 'execute_complete', event = $3, memory = coalesce($4, memory), waits = $5
+where id = $1 and token = $2 and state = 'running' returning true;
 
 -- name: keep_state
 update triggerer.task set memory = $3 where id = $1 and token = $2 and state = 'running';
@@ -32,5 +31,6 @@ select report from triggerer.check_log where task = $1;
 insert into triggerer.check_log (task, report) values ($1, $2)
 on conflict (task) do update set report = excluded.report, written_at = now();
 
--- name: take_signals
-select * from triggerer.take_signals($1, $2);
+-- name: keep_parts
+-- Stores what a wait's parts have found, so that their events may be acknowledged. No row means that the claim is lost.
+update triggerer.task t set memory = $3 where id = $1 and triggerer.holds_claim(t, $2) returning true;

@@ -1,5 +1,9 @@
 -- What the triggers for signals, queues and changes ask.
 
+-- name: take_signals
+select * from triggerer.take_signals(array(
+    select n::triggerer.taker from unnest($1::bigint[], $2::bigint[], $3::int[], $4::boolean[], $5::text[]) n));
+
 -- name: signalled_since
 -- The latest signal's id, and the names that have had one since $1, or lately if that is null.
 select latest, array(select distinct name from triggerer.signal where id > coalesce($1, latest - 10000))

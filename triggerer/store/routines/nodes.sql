@@ -110,7 +110,7 @@ select t.id, coalesce(t.token, 0) as token,  -- A callback may be about a task t
     r.events is not null as has_events, epoch(coalesce(t.first_started, now())) as first_started,
     epoch(t.first_started) + g.timeout as deadline, epoch(t.try_started) + g.execution_timeout as try_deadline,
     case when t.woken then (t.trail[cardinality(t.trail) - 1] / 16) / 1000::float8 else 0 end as woken_at,
-    t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step
+    t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step, t.waits
 from task t
 join run r on r.id = run_of(t.id)
 join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
@@ -135,7 +135,8 @@ begin
         where lane.free > 0
     ), claimed as (
         update task set state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
-            turn = null,
+            turn = null, waits = case when method is null then 0 else waits end,
+            start_try = case when method is null then try_number + (try_started is null)::int else start_try end,
             token = nextval('claim_token'), try_number = try_number + (try_started is null)::int,
             try_started = coalesce(try_started, now()), first_started = coalesce(first_started, now())
         where id = any(array(select id from fitting where fits order by priority desc, woken desc, turn, since limit want))

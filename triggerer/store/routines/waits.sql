@@ -1,11 +1,17 @@
 -- Trigger rows: made by a deferral, claimed by a triggerer, and deleted by the first outcome.
 
+-- Whether `claim` is that of a task's running step, of the step that deferred it, or of its trigger's node.
+create or replace function holds_claim(t task, claim bigint) returns boolean language sql stable as $$
+    select t.state in ('running', 'deferred')
+        and (t.token = claim or claim is not distinct from (select token from triggerer.trigger where id = t.id))
+$$;
+
 create or replace function defer_tasks(deferrals deferral[]) returns void language plpgsql as $$
 begin
     with deferred as (
         update task t set state = 'deferred', since = now(), trail = stamp(trail, 'deferred'), woken = false,
             holds = keeps_slot(t.pool), method = d.method, kwargs = d.kwargs, event = null, error = null,
-            missing_since = null, memory = coalesce(d.memory, t.memory)
+            missing_since = null, memory = coalesce(d.memory, t.memory), waits = d.number
         from unnest(deferrals) d where t.id = d.id and t.token = d.token and t.state = 'running'
         returning d.*, t.queue, t.pool
     )

@@ -1,0 +1,55 @@
+"""What the parts of a combined wait have found, as the second line of the task's memory keeps it."""
+
+import msgspec
+
+from triggerer.authoring.context import Job
+from triggerer.authoring.host import host
+from triggerer.authoring.trigger import Taker
+
+
+class Finding(msgspec.Struct, omit_defaults=True):
+    """What is stored of one part."""
+
+    state: str | None = None
+    end: str | None = None  # "event", "failed" or "skipped"
+    value: str | None = None
+    acked: bool = False  # Its event is gone from its source, so this is the only copy.
+    signals: list[str] = []  # The names of the signals in its event.
+    # The rest is kept up only when the part ends or is rescheduled.
+    reason: str = ""
+    faulted: bool = False
+    due: float = 0
+
+
+class Findings(msgspec.Struct, omit_defaults=True):
+    number: int = 0  # Of the wait that made them.
+    try_number: int = 0
+    fired: bool = False
+    parts: dict[str, Finding] = {}
+
+    @classmethod
+    def read(cls, memory: str | None) -> "Findings":
+        return msgspec.json.decode((memory or "").partition("\n")[2] or "{}", type=cls)
+
+    def written_in(self, memory: str | None) -> str:
+        return (memory or "{}").partition("\n")[0] + "\n" + msgspec.json.encode(self).decode()
+
+    def taken_over_by(self, number: int, try_number: int) -> "Findings":
+        """Another wait keeps only each part's state, and any acknowledged event that the task has not got past."""
+        if (number, try_number) == (self.number, self.try_number):
+            return self
+        passed_on = self.fired and number > self.number
+        parts = {
+            name: found if found.acked and not passed_on else Finding(found.state) for name, found in self.parts.items()
+        }
+        return Findings(number, try_number, parts=parts)
+
+    def signals(self) -> list[str]:
+        return sorted({name for found in self.parts.values() for name in found.signals})
+
+
+def use_up_signals(job: Job) -> None:
+    """Before a task's next wait. Parts only look at signals, so one that comes second in an `AnyOf` is not lost."""
+    if job.memory and (last := Findings.read(job.memory)).number == job.waits and (names := last.signals()):
+        taker = Taker(job.id, job.token, job.waits)
+        host().ask("take_signals", *([field] * len(names) for field in taker), names)
