@@ -154,6 +154,13 @@ def test_a_short_password_is_masked_as_a_word_and_a_switch_is_no_secret():
     assert masked("password=pw, 'pw'; upward 1 no 1000 3 42", AIRFLOW_CONN_A=connection) == expected
 
 
+def test_a_secret_is_masked_whatever_its_type_and_however_its_name_ends():
+    extra = {"secret_code": "123456", "pin_token": 7788, "X-Functions-Key": "abcd", "X-Auth": "efgh"}
+    extra |= {"token_ttl": 3600, "credentials": {"port": "5432", "code": 9911}, "use_token": True}
+    text = masked("123456 7788 abcd efgh 9911; 3600 5432 True", AIRFLOW_CONN_A=json.dumps({"extra": extra}))
+    assert text == "*** *** *** *** ***; 3600 5432 True"
+
+
 def test_a_connection_that_another_hides_is_masked_too():
     variables = {"TRIGGERER_CONN_A": "http://:first@x", "AIRFLOW_CONN_A": "http://:second@x", "AIRFLOW_CONN_B": "{"}
     assert masked("first second third", **variables) == "*** *** third"

@@ -14,10 +14,11 @@ from triggerer.authoring.connection import PREFIXES, all_connections
 
 _SECRET_NAME = re.compile(
     r"pass|pwd|secret|token|authoriz|auth[-_]?header|cookie|credential|bearer|private|webhook|connection[-_]?string"
-    r"|(api|access|service|account|shared)[-_]?key$|dsn$",
+    r"|(key|auth|dsn|signature)$",
     re.I,
 )
 _SURE_NAME = re.compile(r"(pass|password|passwd|passphrase|passcode|pwd|secret|token|key)$", re.I)
+_AMOUNT_NAME = re.compile(r"^(max|min|num)[-_]|(^|[-_])(ttl|timeout|lifetime|expiry|seconds|count|size|port)$", re.I)
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^\s/]{1,500}(@)")
 _TYPED_PASSWORD = re.compile(r"[^:{]+://(?:\w+://)?[^:/@]*:([^@]*[/?#].*)@")
 _SHORT = 3  # A secret this short is masked only as a whole word: masking every "a" would hide the text.
@@ -25,17 +26,18 @@ _SWITCHES = ("", "true", "false", "yes", "no", "on", "off", "0", "1")
 
 
 def _is_secret(value: str, name: str) -> bool:
-    """`max_tokens=100` and `passes=3` are none, and `token=42` is one."""
-    return value.lower() not in _SWITCHES and bool(
-        _SURE_NAME.search(name) or (len(value) > _SHORT and not value.isdigit())
-    )
+    """`passes=3` is none, and `token=42` is one."""
+    return value.lower() not in _SWITCHES and bool(_SURE_NAME.search(name) or len(value) > _SHORT)
 
 
 def _secrets_in(value: Any, name: str = "") -> Iterator[str]:
     """`name` is the nearest one above the value that suggests a secret, if there is one."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _secrets_in(item, key if _SECRET_NAME.search(key) else name)
+            if not (_AMOUNT_NAME.search(key) and str(item).isdigit()):
+                yield from _secrets_in(item, key if _SECRET_NAME.search(key) else name)
+    elif isinstance(value, int):
+        yield from _secrets_in(str(value), name)
     elif isinstance(value, list):
         for item in value:
             yield from _secrets_in(item, name)
