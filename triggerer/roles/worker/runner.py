@@ -17,7 +17,7 @@ from triggerer.authoring.masking import mask
 from triggerer.roles.children.member import Crashed
 from triggerer.roles.children.pool import IDLE_SECONDS, ProcessPool
 from triggerer.roles.children.switchboard import Switchboard
-from triggerer.roles.children.zygote import Zygote
+from triggerer.roles.children.zygote import Zygote, open_zygote
 from triggerer.roles.folder import REREAD_SECONDS
 from triggerer.roles.journal import Journal
 from triggerer.roles.worker.work import LocalExecutor, Work
@@ -31,10 +31,8 @@ _MOST_AT_ONCE = 10_000  # The fleet's own concurrency is the limit.
 
 @contextlib.asynccontextmanager
 async def open_runner(settings: Settings, folder: Path) -> AsyncIterator[Runner]:
-    with contextlib.closing(Zygote(folder)) as zygote:
-        zygote.launch()
-        async with open_database(settings) as database:
-            yield Runner(database, await open_keyring(database, settings), zygote, settings)
+    async with open_zygote(folder) as zygote, open_database(settings) as database:
+        yield Runner(database, await open_keyring(database, settings), zygote, settings)
 
 
 class Runner:
