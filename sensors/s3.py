@@ -10,7 +10,7 @@ from triggerer.authoring.templates import is_template
 from triggers.clients.aws import DEFAULT_CONN_ID, Aws
 from triggers.s3.keys import S3KeyTrigger
 from triggers.s3.patterns import targets_of
-from triggers.s3.unchanged import S3KeysUnchangedTrigger
+from triggers.s3.unchanged import Keeper, S3KeysUnchangedTrigger
 
 
 class _S3Sensor(BaseSensorOperator):
@@ -110,5 +110,5 @@ class S3KeysUnchangedSensor(_S3Sensor):
             self.allow_delete,
             **self._shared_arguments(),
         )
-        trigger.state = context["state"]
+        trigger.keeper = Keeper(context["state"], context["try_number"], context.job.waits + 1)
         return trigger

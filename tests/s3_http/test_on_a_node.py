@@ -45,3 +45,34 @@ async def test_deferred_waits_hold_no_slot_and_share_their_requests(service, sta
         result = await service.client.wait(run, timeout=90)
     assert result.state == "success"
     assert result.task("key_7").result == [{"Bucket": "lake", "Key": "in/7", "Size": 4}]
+
+
+async def test_a_retry_after_a_quiet_prefix_was_half_used_starts_afresh(service, standin):
+    service.write("""
+        from sensors import S3KeysUnchangedSensor
+
+        class Moves(S3KeysUnchangedSensor):
+            def execute_complete(self, context, event):
+                if context["try_number"] == 1:
+                    mark("moving")
+                    while not flag("moved"):
+                        time.sleep(0.05)
+                    raise OSError("the disk is full")
+                return [each["Key"] for each in event]
+
+        class Pokes(Moves):
+            def poke(self, context):
+                return super().poke(context)
+
+        with DAG("d", default_args=dict(retries=1, retry_delay=0, allow_delete=False, inactivity_period=0.1)):
+            for kind in (Moves, Pokes):
+                kind(task_id=kind.__name__, bucket_name="lake", prefix="in/", poke_interval=0.1, deferrable=True)
+    """)
+    standin.put("lake", "in/a", "in/b")
+    await service.serve(TRIGGERER_CONN_AWS_DEFAULT=standin.connection())
+    run = await service.client.start("d")
+    await until(lambda: len(service.marks("moving")) == 2)
+    standin.delete("lake", "in/a")
+    service.raise_flag("moved")
+    result = await service.client.wait(run, timeout=90)
+    assert [(task.result, task.error) for task in result.tasks] == [(["in/b"], None)] * 2

@@ -5,6 +5,7 @@ import pytest
 from sensors import S3KeysUnchangedSensor
 from tests.rig import MODES
 from tests.rig.standin import one_round
+from triggerer import BaseOperator
 from triggerer.testing import run_task
 from triggers import S3KeysUnchangedTrigger
 from triggers.s3 import unchanged as s3_unchanged
@@ -77,8 +78,36 @@ def test_a_subclass_that_builds_on_poke_keeps_its_progress(standin):
         def poke(self, context):
             return super().poke(context)
 
+    class Counts(S3KeysUnchangedSensor):
+        async def poke(self, context):
+            looks = context["state"]["looks"] = context["state"].get("looks", 0) + 1
+            return await super().poke(context) and looks > 4
+
     standin.put("lake", "in/a")
     assert wait(standin, sensor=Own, deferrable=True).state == "success"
+    for mode in MODES.values():
+        outcome = wait(standin, sensor=Counts, **mode)
+        assert (outcome.state, outcome.checks) == ("success", 5), "the period is over at the fourth, and stays so"
+
+
+def test_a_wait_that_has_passed_leaves_nothing_to_the_next(standin):
+    class Batches(BaseOperator):
+        def execute(self, context):
+            context["state"]["s3://lake/in/"] = "the user's"
+            self.execute_complete(context, None, ["in/", "in/", "in/", "out/"])
+
+        def execute_complete(self, context, event, left):
+            if len(left) == 2:
+                swap(standin)
+            if left:
+                trigger = S3KeysUnchangedTrigger("lake", left[0], 150, allow_delete=False)
+                self.defer(trigger, kwargs={"left": left[1:]})
+            return context["state"]["s3://lake/in/"], len(context["state"]["s3_keys_unchanged"])
+
+    standin.put("lake", "in/a", "out/a")
+    outcome = run_task(Batches(task_id="batches"))
+    assert outcome.result == ("the user's", 1), outcome.error
+    assert outcome.waited >= 4 * 150
 
 
 async def test_waits_on_one_prefix_share_a_listing(standin, clock):
