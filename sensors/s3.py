@@ -69,7 +69,7 @@ class S3KeySensor(_S3Sensor):
             self.use_regex,
             self.user_function("check_fn", context),
             self.metadata_keys,
-            confirm_bucket=self.soft_fail,
+            confirm_bucket=self.soft_fail or getattr(context["task"], "soft_fail", False),  # For a part: the whole's.
             **self._shared_arguments(),
         )
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from aiohttp import web
 
-from sensors import S3KeySensor
+from sensors import AllOf, S3KeySensor
 from tests.rig import MODES
 from tests.rig.standin import kind_of, s3_error
 from triggerer import PokeReturnValue, UsageError
@@ -237,3 +237,6 @@ def test_a_misspelt_bucket_does_not_pass_for_absent_data(moto, monkeypatch, mode
     assert wait_in(moto.new_bucket()).state == "skipped"
     misspelt = wait_in("no-such-bucket")
     assert misspelt.state == "failed" and "there is no bucket 'no-such-bucket'" in misspelt.error
+    part = S3KeySensor(task_id="part", bucket_key="s3://no-such-bucket/a")
+    whole = run_task(AllOf(task_id="whole", sensors=[part], soft_fail=True, timeout=0, **mode))
+    assert whole.state == "failed" and "there is no bucket 'no-such-bucket'" in whole.error
