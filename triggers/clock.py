@@ -5,12 +5,13 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring import parameters
 from triggerer.authoring.host import host
 from triggerer.authoring.portable import path_of
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_RUN_BY_A_WAIT = ("check", "check_many", "run", "watch", "cleanup", "on_kill")
 
 
 class DateTimeTrigger(PollingTrigger):
@@ -20,7 +21,16 @@ class DateTimeTrigger(PollingTrigger):
         self.moment = parameters.moment(moment, "moment")
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return path_of(DateTimeTrigger), {"moment": self.moment}
+        """A subclass that only works out a moment is stored as that moment, so that it is not worked out again."""
+        own = [vars(base) for base in type(self).__mro__ if base not in DateTimeTrigger.__mro__]
+        if not (methods := [name for name in _RUN_BY_A_WAIT if any(name in each for each in own)]):
+            return path_of(DateTimeTrigger), {"moment": self.moment}
+        if isinstance(self, TimeDeltaTrigger):
+            raise UsageError(
+                f"{type(self).__name__} has its own `{methods[0]}`, but a TimeDeltaTrigger is stored as its moment; "
+                "subclass DateTimeTrigger instead"
+            )
+        return super().serialize()
 
     async def check(self) -> TriggerEvent | NotYet:
         left = self.moment.timestamp() - host().now()

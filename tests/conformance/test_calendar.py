@@ -7,8 +7,9 @@ import pytest
 
 from sensors import DayOfWeekSensor, TimeSensor
 from tests.rig import MODES
-from triggerer import DAG
+from triggerer import DAG, BaseSensorOperator, NotYet
 from triggerer.testing import run_task
+from triggers import DateTimeTrigger, TimeDeltaTrigger
 
 pytestmark = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 NOW = "2027-01-02T03:00Z"  # A Saturday.
@@ -32,3 +33,24 @@ def test_a_weekday_is_not_yet_and_then_comes(mode):
         patient = DayOfWeekSensor(task_id="patient", week_day="Monday", **mode)
     assert "2027-01-02 is a Saturday" in run_task(early, now=NOW).error
     assert run_task(patient, now=NOW).result == date(2027, 1, 4)
+
+
+class Closed(DateTimeTrigger):
+    async def check(self):
+        return await super().check() and NotYet("the market is closed")
+
+
+class ClosedSoon(Closed, TimeDeltaTrigger):
+    pass
+
+
+def test_a_subclass_of_a_time_trigger_never_loses_its_own_check(mode):
+    def error_of(trigger):
+        class Waits(BaseSensorOperator):
+            def build_trigger(self, context):
+                return trigger
+
+        return run_task(Waits(task_id="waits", timeout=60, **mode), now=NOW).error
+
+    assert "the market is closed" in error_of(Closed("2027-01-01"))
+    assert "subclass DateTimeTrigger instead" in error_of(ClosedSoon(0))
