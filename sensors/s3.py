@@ -10,7 +10,7 @@ from triggerer.authoring.templates import is_template
 from triggers.clients.aws import DEFAULT_CONN_ID, Aws
 from triggers.s3.keys import S3KeyTrigger
 from triggers.s3.patterns import targets_of
-from triggers.s3.unchanged import S3KeysUnchangedTrigger
+from triggers.s3.unchanged import Keeper, S3KeysUnchangedTrigger
 
 
 class _S3Sensor(BaseSensorOperator):
@@ -69,7 +69,7 @@ class S3KeySensor(_S3Sensor):
             self.use_regex,
             self.user_function("check_fn", context),
             self.metadata_keys,
-            confirm_bucket=self.soft_fail,
+            confirm_bucket=self.soft_fail or getattr(context["task"], "soft_fail", False),  # For a part: the whole's.
             **self._shared_arguments(),
         )
 
@@ -110,5 +110,5 @@ class S3KeysUnchangedSensor(_S3Sensor):
             self.allow_delete,
             **self._shared_arguments(),
         )
-        trigger.state = context["state"]
+        trigger.keeper = Keeper(context["state"], context["try_number"], context.job.waits + 1)
         return trigger
