@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sensors import SqsSensor
 from tests.events.queues import Queue
 from triggerer import UsageError
-from triggerer.testing import run_task
-from triggers import SqsTrigger
+from triggerer.testing import run_task, run_trigger
+from triggers import AnyOfTrigger, SqsTrigger
 from triggers.sqs.filter import MessageFilter, Unreadable
 
 URL = "https://sqs.eu-west-1.amazonaws.com/123456789012/orders"
@@ -70,6 +70,16 @@ def test_the_failed_entries_of_a_delete_are_sent_again(moto, front):
     assert bodies(sense(queue)) == ["a", "b", "c"]
     assert [len(each["Entries"]) for each in front.of("DeleteMessageBatch")] == [3, 1]
     assert queue.size() == 0
+
+
+def test_the_message_of_a_part_that_comes_second_is_shown_again_at_once(moto, front):
+    queue = Queue(moto, VisibilityTimeout=600)
+    queue.send("a", "b")
+    parts = {
+        body: SqsTrigger(queue.url, message_filtering="literal", message_filtering_match_values=body) for body in "ab"
+    }
+    assert list(run_trigger(AnyOfTrigger(parts)).result) == ["a"]
+    assert queue.sizes() == (1, 0)
 
 
 def test_a_queue_that_does_not_exist_fails_the_try(moto, front):

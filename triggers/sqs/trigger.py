@@ -61,6 +61,7 @@ class SqsTrigger(PollingTrigger):
         self._wake: Callable[[], None] | None = None
         self._taker: Taker | None = None
         self._releasing: asyncio.Task[None] | None = None
+        self._unstored: list[Message] = []
 
     def describe(self) -> str:
         return f"a message in the queue {self.queue.name}"
@@ -84,6 +85,7 @@ class SqsTrigger(PollingTrigger):
     async def cleanup(self) -> None:
         if self._releasing:
             await self._releasing
+        await self.queue.release(self._unstored)  # The event came second in an `AnyOf`, or after the wait had ended.
 
     async def check(self) -> TriggerEvent | NotYet:
         taker = self._taker = self._taker or Taker(self, self._wake)
@@ -91,6 +93,7 @@ class SqsTrigger(PollingTrigger):
             await Receiver.of(self.queue).check(taker)
             if taker.messages and self._taker is taker:
                 messages, taker.messages = taker.messages, []
+                self._unstored = messages
                 self._leave()
                 return TriggerEvent(taker.payloads, ack=functools.partial(self._delete, taker, messages))
         finally:
@@ -100,6 +103,7 @@ class SqsTrigger(PollingTrigger):
         return NotYet(taker.remark or f"the queue {self.queue.name} has no message that matches")
 
     async def _delete(self, taker: Taker, messages: list[Message]) -> None:
+        self._unstored = []
         if all(await asyncio.gather(*map(asyncio.shield, taker.batches))) and self.deletes:
             await self.queue.delete(messages)
 
