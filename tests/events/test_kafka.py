@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import ssl
 import time
 
@@ -20,7 +21,7 @@ from triggerer.testing import run_task, run_trigger
 from triggers import AwaitMessageTrigger
 from triggers.kafka.offsets import MOST_TAKEN, Mark
 from triggers.kafka.reader import open_reader
-from triggers.kafka.settings import WAITS_GROUP, WATCHERS_GROUP
+from triggers.kafka.settings import WATCHERS_GROUP
 
 
 @pytest.fixture
@@ -123,7 +124,7 @@ def test_waits_in_any_order_each_find_their_own_message_and_leave_nothing_behind
         passed_over = next((each for each in range(offset) if not mark.is_spent(each)), None)
         mark = Mark.read(*mark.after(offset + 1, passed_over, offset).written())
         assert mark.is_spent(offset)
-    assert mark.written() == (12, "")
+    assert mark.written() == (12, "triggerer 12")
 
 
 def test_a_commits_metadata_stays_within_the_brokers_limit():
@@ -203,10 +204,20 @@ async def test_watchers_and_waits_of_one_group_each_see_every_partition(service,
     await until(lambda: kafka.committed(topic, topic) == [11, 10, 10, 10], step=0.2)
 
 
-async def test_with_no_group_given_a_watcher_moves_no_wait_past_its_message(service, kafka, topic, monkeypatch):
-    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", connection := kafka.connection(None))
+async def test_watchers_and_waits_never_move_each_other_past_a_message(service, kafka, topic, monkeypatch):
+    monkeypatch.setenv("TRIGGERER_CONN_NO_GROUP", kafka.connection(None))
+    for name in ("TRIGGERER_CONN_NO_GROUP", "TRIGGERER_CONN_KAFKA_DEFAULT"):
+        service.environment[name] = os.environ[name]
     service.write(WATCH + f"watch('a', AwaitMessageTrigger({topic!r}))")
-    await service.serve("--roles", "scheduler,triggerer", TRIGGERER_CONN_KAFKA_DEFAULT=connection)
-    kafka.send(topic, "early")
-    await until(lambda: any(kafka.committed(group, topic)[0] for group in (WAITS_GROUP, WATCHERS_GROUP)), step=0.2)
-    assert sense(topic).result == "early"
+    service.write(WATCH + f"watch('b', AwaitMessageTrigger({topic!r}, kafka_config_id='no_group'))", "b.py")
+    await service.serve("--roles", "scheduler,triggerer")
+    kafka.send(topic, "first")
+    await until(lambda: all(kafka.committed(group, topic)[0] for group in (topic, WATCHERS_GROUP)), step=0.2)
+    assert [sense(topic, kafka_config_id=name).result for name in ("kafka_default", "no_group")] == ["first"] * 2
+
+    kafka.send(topic, "second")
+    service.write(WATCH + f"watch('new', AwaitMessageTrigger({topic!r}))", "new.py")
+    for asset in ("a", "new"):
+        assert await has_events(service, asset, 2) == ["first", "second"]
+    await until(lambda: kafka.committed(WATCHERS_GROUP, topic)[0] == 2, step=0.2)
+    assert [sense(topic).result for _ in range(2)] == ["second", None]

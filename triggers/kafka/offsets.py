@@ -2,6 +2,9 @@
 
 An offset alone would lose messages: the wait for the second of two commits past the first, whose own wait may start
 a moment later. So the commit's metadata says where passed-over messages begin, and which after that were taken.
+
+The metadata also tells a wait's commit from a watcher's. Each kind reads on regardless of the other, so in a group that
+they share, neither starts from the other's offset.
 """
 
 import re
@@ -9,6 +12,11 @@ from typing import NamedTuple
 
 KEPT_SECONDS = 24 * 3600
 MOST_TAKEN = 150  # Brokers allow 4,096 bytes of metadata by default.
+BY_A_WATCHER = "triggerer-watcher"
+
+
+def is_by_a_wait(metadata: str) -> bool:
+    return bool(re.fullmatch(r"triggerer( [0-9]{1,19})+", metadata))
 
 
 class Mark(NamedTuple):
@@ -18,14 +26,13 @@ class Mark(NamedTuple):
 
     @staticmethod
     def read(offset: int, metadata: str) -> "Mark":
-        if not re.fullmatch(r"triggerer( [0-9]{1,19})+", metadata):
+        if not is_by_a_wait(metadata):
             return Mark(offset, offset)
         floor, *taken = map(int, metadata.split()[1:])
         return Mark(offset, min(floor, offset), frozenset(taken))
 
     def written(self) -> tuple[int, str]:
-        numbers = [self.floor, *sorted(self.taken)]
-        return self.offset, "" if self.floor == self.offset else " ".join(map(str, ["triggerer", *numbers]))
+        return self.offset, " ".join(map(str, ["triggerer", self.floor, *sorted(self.taken)]))
 
     def is_spent(self, offset: int) -> bool:
         return offset < self.floor or offset in self.taken

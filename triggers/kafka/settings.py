@@ -7,7 +7,7 @@ from triggerer.authoring.parameters import one_of
 from triggers.clients.extras import read_switch
 from triggers.clients.tls import tls_context
 
-# A watcher commits all that it reads, so in the waits' group it would move them past messages that they have not had.
+# A group has one offset for a partition, so it takes two to show the lag of both kinds.
 WAITS_GROUP, WATCHERS_GROUP = "triggerer", "triggerer-watchers"
 
 _FROM_THE_START = ("earliest", "smallest", "beginning")

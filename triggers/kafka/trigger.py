@@ -6,7 +6,7 @@ import asyncio
 import contextvars
 import functools
 import re
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from datetime import timedelta
 from typing import Any, ClassVar
@@ -19,7 +19,7 @@ from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import current_wait, polls
 from triggers.kafka.message import Row, Verdicts, as_text, judge, judge_by_path
-from triggers.kafka.offsets import KEPT_SECONDS, Mark
+from triggers.kafka.offsets import BY_A_WATCHER, KEPT_SECONDS, Mark
 from triggers.kafka.reader import Partition, Reader, open_reader
 from triggers.kafka.settings import WATCHERS_GROUP
 from triggers.kafka.watcher import name_of, state_key, watch_topics
@@ -117,7 +117,7 @@ class AwaitMessageTrigger(PollingTrigger):
             places: Places = {name: list(place) for name, place in state.get(key, {}).items()}
             marks = {}
             if key not in state or any(places.get(name_of(each), [None])[0] != end for each, end in ends.items()):
-                marks = {each: Mark.read(*found) for each, found in (await reader.committed(ends)).items()}
+                marks = await _marks(reader, ends)
             for each, end in ends.items():
                 # All that a partition holds is new if it was made during the wait.
                 first = 0 if reader.settings.from_the_start or key in state else end
@@ -183,10 +183,10 @@ class AwaitMessageTrigger(PollingTrigger):
     async def _commit(self, places: Places, row: Row) -> None:
         async with self.reader() as reader, reader.committing:
             partitions = [each for each in self._seen or await reader.ends() if name_of(each) in places]
-            committed, marks = await reader.committed(partitions), {}
+            committed, marks = await _marks(reader, partitions), {}
             for each in partitions:
                 position, began, passed_over = places[name_of(each)]
-                mark = Mark.read(*committed.get(each, (began, "")))
+                mark = committed.get(each) or Mark(began, began)
                 marks[each] = mark.after(position, passed_over, row[2] if each == row[:2] else None).written()
             await reader.commit(marks)
 
@@ -198,6 +198,11 @@ class AwaitMessageTrigger(PollingTrigger):
         ):
             async for event in events:
                 yield event
+
+
+async def _marks(reader: Reader, partitions: Collection[Partition]) -> dict[Partition, Mark]:
+    found = await reader.committed(partitions)
+    return {each: Mark.read(at, metadata) for each, (at, metadata) in found.items() if metadata != BY_A_WATCHER}
 
 
 def read_topics(topics: str | Sequence[str]) -> list[str]:

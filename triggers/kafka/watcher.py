@@ -11,6 +11,7 @@ from triggerer.authoring.host import host
 from triggerer.authoring.trigger import current_wait
 from triggerer.settings import from_environment
 from triggers.kafka.message import Row, Verdicts
+from triggers.kafka.offsets import BY_A_WATCHER, is_by_a_wait
 from triggers.kafka.reader import Partition, Reader
 from triggers.kafka.settings import Settings
 
@@ -52,11 +53,12 @@ async def watch_topics(
         while True:
             ends = await reader.ends()
             if (new := ends.keys() - offsets.keys()) or stored["topics"] != topics:
-                committed = await reader.committed(new)
+                found = await reader.committed(new)
+                committed = {each: at for each, (at, metadata) in found.items() if not is_by_a_wait(metadata)}
                 for each in new:
                     # All that a partition holds is new if it was made while its topic was watched.
                     first = 0 if reader.settings.from_the_start or each[0] in stored["topics"] else ends[each]
-                    offsets[each] = stored["offsets"].get(name_of(each), committed.get(each, (first,))[0])
+                    offsets[each] = stored["offsets"].get(name_of(each), committed.get(each, first))
                 keep("listening")
             if not offsets:
                 wait.note(f"there is no topic {topics[0]!r}")
@@ -100,8 +102,10 @@ async def _follow(reader: Reader, source: str, key: str, offsets: dict[Partition
         try:
             states = [values.decode(text) for (text,) in await host().query("states_of_source", source)]
             least = _least(states, key, list(wanted))
-            committed = await reader.committed(least)
-            await reader.commit({each: (at, "") for each, at in least.items() if at > committed.get(each, (-1,))[0]})
+            # A wait's commit is the only record of what it took, while a watcher has its own in the store.
+            found = await reader.committed(least)
+            stays = {each for each, (at, metadata) in found.items() if at >= least[each] or is_by_a_wait(metadata)}
+            await reader.commit({each: (at, BY_A_WATCHER) for each, at in least.items() if each not in stays})
         except (PassingFault, UsageError) as error:
             current_wait.get().note(f"offsets are not committed, though the events are stored: {error}", fault=True)
             least = {}
