@@ -1,6 +1,7 @@
 """Drives a trigger that has a `run` of its own, until its first event."""
 
 import asyncio
+import functools
 import inspect
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -44,14 +45,31 @@ class StreamingWait(Wait):
             # A wait that starts late still gets to find what came in time.
             least = self.trigger.listen_seconds if terms.limit_name == SENSOR_TIMEOUT else 0
             self.set_timer(max(terms.deadline - now, least), self._listened)
+        self._doubt_fault()
         self.task = self.waits.sink.spawn(self._run(), self.token)
 
-    def _listened(self) -> None:
+    def _listened(self, pause: float = 0) -> None:
         now, deadline = host().now(), self.terms.deadline
         if self.waits.once and (deadline is None or now < deadline):
-            self.stop(self.pause_outcome(min(now + gap(self.terms, now), deadline or float("inf"))))
+            try:
+                self.save_state()
+            except UsageError as error:
+                if outcome := self.error_outcome(error):
+                    self.stop(outcome)
+                    return
+            self.stop(self.pause_outcome(min(now + (pause or gap(self.terms, now)), deadline or float("inf"))))
         else:
             self.stop(self.timeout_outcome())
+
+    def _doubt_fault(self) -> None:
+        """A `run` need not say that all is well again. One that gets through a check's time in silence shows it."""
+        if self._log and self._log.faulted:
+            quiet = self.trigger.listen_seconds / 2 if self.waits.once else self.terms.check_timeout
+            self.waits.loop.call_later(quiet, self._end_fault, self._log.checks)
+
+    def _end_fault(self, checks: int) -> None:
+        if self.live and self.log.checks == checks:
+            super().note("listening again")
 
     async def _run(self) -> None:
         current_wait.set(self)
@@ -66,8 +84,12 @@ class StreamingWait(Wait):
                     raise
                 except BaseException as error:
                     if pause := self._pause_after(error):
+                        if self.waits.once:
+                            self.set_timer(0, functools.partial(self._listened, pause))
+                            return
                         await close_events(events)
                         await asyncio.sleep(pause)
+                        self._doubt_fault()
                         continue
                 else:
                     if self.live and event.ack is None:
