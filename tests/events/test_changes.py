@@ -9,11 +9,12 @@ import psutil
 import pytest
 
 from tests.events.stored import WATCH, events_blocked, has_events, has_fault, holds, payloads
-from tests.rig import free_port, until
+from tests.rig import MODES, free_port, until
 from tests.rig.standin import StandIn
+from triggerer import BaseSensorOperator
 from triggerer.authoring import host
 from triggerer.authoring.clients import close_clients
-from triggerer.testing import run_trigger
+from triggerer.testing import run_task, run_trigger
 from triggers import FileChangesTrigger, PostgresNotifyTrigger, S3ChangesTrigger
 from triggers.listings import changes
 from triggers.postgres_notify import MOST_UNREAD
@@ -79,6 +80,16 @@ def test_a_file_that_is_being_written_counts_once_it_is_quiet(tmp_path):
     path = tmp_path / "a.csv"
     assert asyncio.run(first_event()).payload["size"] == 5
     assert run_trigger(FileChangesTrigger(path, quiet_period=0)).result["path"] == str(path)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_quiet_period_may_span_a_sensors_checks(tmp_path, mode):
+    class Landed(BaseSensorOperator):
+        def build_trigger(self, context):
+            return FileChangesTrigger(tmp_path, poke_interval=60, quiet_period=100)
+
+    (tmp_path / "a").write_text("123")
+    assert run_task(Landed(task_id="t", timeout=3600, **MODES[mode])).result["size"] == 3
 
 
 async def test_an_item_is_forgotten_only_after_it_has_been_gone_for_long(monkeypatch):

@@ -1,6 +1,7 @@
 """A watcher's trigger for new and changed files."""
 
 import asyncio
+import itertools
 import os
 import stat
 import threading
@@ -10,6 +11,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
 from triggerer import BaseTrigger, PassingFault, TriggerEvent
+from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import current_wait
 from triggerer.settings import from_environment
@@ -18,6 +20,9 @@ from triggers.file.events import Interest
 from triggers.file.search import Search
 from triggers.file.trigger import FileTrigger
 from triggers.listings.changes import Changes
+
+_FIRST_SEEN = "files first seen"
+_MOST_KEPT = 10  # A task takes one file, and its state is small.
 
 
 class FileChangesTrigger(BaseTrigger):
@@ -49,11 +54,14 @@ class FileChangesTrigger(BaseTrigger):
     async def run(self) -> AsyncIterator[TriggerEvent]:
         where = FileTrigger(self.filepath, self.recursive, self.conn_id)
         changes, stirred = await Changes.load(), asyncio.Event()
-        first_seen: dict[str, float] = {}
+        wait = current_wait.get(None)
+        # A task's `run` may be over before a quiet period is, as in reschedule mode.
+        state = wait.state if wait and wait.id > 0 else {}
+        first_seen: dict[str, float] = dict(state.get(_FIRST_SEEN, {}))
         with closing(Interest(stirred.set)) as interest:
             while True:
                 stirred.clear()
-                began = time.time()
+                began, now = time.time(), host().now()
                 search, files = await self._look(where)
                 interest.move_to(search.places, began)
                 ready: dict[str, object] = {}
@@ -61,7 +69,7 @@ class FileChangesTrigger(BaseTrigger):
                 for count, (path, size, modified) in enumerate(files, 1):
                     if changes.is_new(version := f"{path} {size} {modified}"):
                         # By our own clock and not the file's, which a copy may set and a server may have wrong.
-                        if began - (since := seen_before.get(version, time.time())) >= self.quiet_period or (
+                        if now - (since := seen_before.get(version, host().now())) >= self.quiet_period or (
                             not self.quiet_period
                         ):
                             moment = datetime.fromtimestamp(modified / 1e9, UTC)
@@ -70,13 +78,17 @@ class FileChangesTrigger(BaseTrigger):
                             first_seen[version] = since
                     if count % 5000 == 0:
                         await asyncio.sleep(0)
+                state.pop(_FIRST_SEEN, None)
+                if first_seen:
+                    state[_FIRST_SEEN] = dict(itertools.islice(first_seen.items(), _MOST_KEPT))
                 for event in changes.events(ready):
                     yield event
                 await changes.end_listing()
-                if wait := current_wait.get(None):
+                if wait:
                     unreadable = f"; cannot read {search.unreadable.filename}" if search.unreadable else ""
                     wait.note(f"{len(files):,} files match {where.describe()}{unreadable}")
-                pause = min([self.poke_interval, *(at + self.quiet_period - time.time() for at in first_seen.values())])
+                now = host().now()
+                pause = min([self.poke_interval, *(at + self.quiet_period - now for at in first_seen.values())])
                 await asyncio.sleep(rest := min(time.time() - began, pause))  # A busy folder is not read without pause.
                 with suppress(TimeoutError):
                     async with asyncio.timeout(max(pause - rest, 0.01)):
