@@ -16,7 +16,7 @@ from tests.conformance.gate import Gate
 from tests.events.stored import WATCH, has_events, has_fault, holds, payloads
 from tests.rig import until
 from tests.rig.kafka import PARTITIONS
-from triggerer import FailTask, UsageError
+from triggerer import BaseOperator, FailTask, UsageError
 from triggerer.testing import run_task, run_trigger
 from triggers import AwaitMessageTrigger
 from triggers.kafka.offsets import MOST_TAKEN, Mark
@@ -52,6 +52,39 @@ def test_a_message_is_taken_once_and_one_that_was_passed_over_is_kept_for_its_ow
     assert find(2, xcom_push_key="found").pushed == {"found": 102}
     assert kafka.committed(topic, topic)[0] == 3
     assert [find(number).result for number in (2, 1, 1, 0, 3)] == [None, 101, None, None, 103]
+
+
+@pytest.mark.parametrize("commit_offset", [True, False])
+def test_a_task_that_waits_for_one_message_after_another_misses_none(kafka, topic, monkeypatch, commit_offset):
+    class Follows(BaseOperator):
+        def execute(self, context, got=()):
+            trigger = AwaitMessageTrigger(topic, order, apply_function_args=[wanted[len(got)]], **options)
+            self.defer(trigger, kwargs={"got": got}, timeout=600)
+
+        def execute_complete(self, context, event, got):
+            assert len(context["state"]) == 1
+            return [*got, event] if len(got) == 3 else self.execute(context, [*got, event])
+
+    async def sends_after_the_first_check(self):
+        answer = await check(self)
+        while unsent:
+            kafka.send(topic, json.dumps({"order": unsent.pop(0)}))
+        return answer
+
+    wanted, unsent, check = [2, 1, 2, 3], [1, 2, 2, 3], AwaitMessageTrigger.check
+    options = {"commit_offset": commit_offset, "poll_timeout": 3600}
+    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", kafka.connection(topic, auto_offset_reset="latest"))
+    monkeypatch.setattr(AwaitMessageTrigger, "check", sends_after_the_first_check)
+    assert run_task(Follows(task_id="t")).result == [101, 100, 102, 103]
+
+
+def test_a_subclass_that_builds_on_poke_keeps_its_place(kafka, topic, monkeypatch):
+    class Own(AwaitMessageSensor):
+        def poke(self, context):
+            return super().poke(context) or kafka.send(topic, "between two checks")
+
+    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", kafka.connection(topic, auto_offset_reset="latest"))
+    assert run_task(Own(task_id="t", topics=topic, timeout=60)).result == "between two checks"
 
 
 def test_the_function_gets_confluents_methods_and_the_context(kafka, topic):
@@ -187,7 +220,7 @@ async def test_watchers_and_waits_of_one_group_each_see_every_partition(service,
     service.environment["TRIGGERER_CONN_WAITS"] = kafka.connection(f"{topic}-waits", auto_offset_reset="latest")
     node = await service.serve("--slots", "2", TRIGGERER_CHECK_PROCESSES="4")
     run = await service.client.start("waits")
-    await holds(service, "count(*) = 40 from task where state = 'deferred' and memory is not null")
+    await holds(service, "count(*) = 40 from task where state = 'deferred' and memory like '%kafka%'")
     sockets = [each for process in node.tree() for each in process.net_connections() if each.raddr[1:] == (kafka.port,)]
     assert len(sockets) <= 6
 

@@ -19,7 +19,7 @@ from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import current_wait, polls
 from triggers.kafka.message import Row, Verdicts, as_text, judge, judge_by_path
-from triggers.kafka.offsets import BY_A_WATCHER, KEPT_SECONDS, Mark
+from triggers.kafka.offsets import BY_A_WATCHER, KEPT_SECONDS, MOST_TAKEN, Mark
 from triggers.kafka.reader import Partition, Reader, open_reader
 from triggers.kafka.settings import WATCHERS_GROUP
 from triggers.kafka.watcher import name_of, state_key, watch_topics
@@ -64,6 +64,8 @@ class AwaitMessageTrigger(PollingTrigger):
         self._sensors_judge = sensors_judge
         self._seen: dict[Partition, int] | None = None
         self._rests_until = 0.0
+        #: The task's state, for a subclass's call of the sensor's `poke`. A trigger that was stored has its wait's.
+        self.state: dict[str, Any] | None = None
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         classpath, given = super().serialize()
@@ -109,29 +111,35 @@ class AwaitMessageTrigger(PollingTrigger):
 
     async def check(self) -> TriggerEvent | NotYet:
         wait = current_wait.get(None)
-        state = wait.state if wait else {}
+        state = self.state if self.state is not None else wait.state if wait else {}
         async with self.reader() as reader:
             ends = self._seen = await reader.ends()
             judge_path = self._sensors_judge.path if self._sensors_judge else self.path
-            key = state_key(reader.settings, self.topics, judge_path, self.args, self.kwargs)
-            places: Places = {name: list(place) for name, place in state.get(key, {}).items()}
+            key = state_key(reader.settings, self.topics)
+            wanted = state_key(reader.settings, judge_path, self.args, self.kwargs)
+            wanted_before, places_before, took = state.get(key, (wanted, {}, []))
+            copy = list if wanted == wanted_before else _rewound
+            places: Places = {name: copy(place) for name, place in places_before.items()}
             marks = {}
             if key not in state or any(places.get(name_of(each), [None])[0] != end for each, end in ends.items()):
                 marks = await _marks(reader, ends)
             for each, end in ends.items():
                 # All that a partition holds is new if it was made during the wait.
                 first = 0 if reader.settings.from_the_start or key in state else end
-                marks[each] = mark = marks.get(each) or Mark(first, first)
+                mark = marks.get(each) or Mark(first, first)
                 places.setdefault(name_of(each), [mark.floor, mark.offset, None])
+                # The group may not know of these: their commit is still to come, or is turned off.
+                marks[each] = mark._replace(taken=mark.taken | {at for name, at in took if name == name_of(each)})
 
             def keep() -> None:
-                state[key] = {name: list(place) for name, place in places.items()}
+                state[key] = [wanted, {name: list(place) for name, place in places.items()}, took]
 
             keep()
             if not (found := await self._search(reader, ends, marks, places, keep)):
                 return NotYet(f"{self.describe()} has not come" if ends else f"there is no topic {self.topics[0]!r}")
-        keep()
         row, result = found
+        took = [*took, [name_of(row[:2]), row[2]]][-MOST_TAKEN:]
+        keep()
         return TriggerEvent(result, ack=functools.partial(self._commit, places, row) if self.commit_offset else None)
 
     async def _search(
@@ -198,6 +206,12 @@ class AwaitMessageTrigger(PollingTrigger):
         ):
             async for event in events:
                 yield event
+
+
+def _rewound(place: list[Any]) -> list[Any]:
+    """For a task's next wait, if it wants something else: that may be what the last one passed over."""
+    position, began, passed_over = place
+    return [position if passed_over is None else min(passed_over, position), max(began, position), None]
 
 
 async def _marks(reader: Reader, partitions: Collection[Partition]) -> dict[Partition, Mark]:
