@@ -20,7 +20,7 @@ from triggerer import BaseOperator, FailTask, UsageError
 from triggerer.testing import run_task, run_trigger
 from triggers import AwaitMessageTrigger
 from triggers.kafka.offsets import MOST_TAKEN, Mark
-from triggers.kafka.reader import open_reader
+from triggers.kafka.reader import Reader, open_reader
 from triggers.kafka.settings import WATCHERS_GROUP
 
 
@@ -52,6 +52,18 @@ def test_a_message_is_taken_once_and_one_that_was_passed_over_is_kept_for_its_ow
     assert find(2, xcom_push_key="found").pushed == {"found": 102}
     assert kafka.committed(topic, topic)[0] == 3
     assert [find(number).result for number in (2, 1, 1, 0, 3)] == [None, 101, None, None, 103]
+
+
+def test_a_commit_that_another_process_overwrites_is_made_again(kafka, topic, monkeypatch):
+    async def overwritten_once(self, offsets):
+        monkeypatch.setattr(Reader, "commit", commit)
+        await commit(self, offsets)
+        await commit(self, {each: Mark(0, 0).after(2, 0, 1).written() for each in offsets if each[1] == 0})
+
+    commit = Reader.commit
+    monkeypatch.setattr(Reader, "commit", overwritten_once)
+    kafka.send(topic, "mine", "the other's", "next")
+    assert [sense(topic).result for _ in range(2)] == ["mine", "next"]
 
 
 @pytest.mark.parametrize("commit_offset", [True, False])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import functools
+import random
 import re
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
@@ -26,6 +27,8 @@ from triggers.kafka.watcher import name_of, state_key, watch_topics
 
 DEFAULT_CONN_ID = "kafka_default"
 _FETCH_SECONDS = 3.0
+_COMMIT_TRIES = 10
+_RECHECK_SECONDS = (0.1, 0.2)  # Longer than another wait takes from reading the group's offsets to its commit.
 
 #: By partition: the next offset to read, the group's offset when the wait began, and the first message passed over.
 Places = dict[str, list[Any]]
@@ -189,14 +192,22 @@ class AwaitMessageTrigger(PollingTrigger):
         return None
 
     async def _commit(self, places: Places, row: Row) -> None:
-        async with self.reader() as reader, reader.committing:
+        """Kafka has no conditional commit, so one from another process may replace this. Look again, and mend that."""
+        async with self.reader() as reader:
             partitions = [each for each in self._seen or await reader.ends() if name_of(each) in places]
-            committed, marks = await _marks(reader, partitions), {}
-            for each in partitions:
-                position, began, passed_over = places[name_of(each)]
-                mark = committed.get(each) or Mark(began, began)
-                marks[each] = mark.after(position, passed_over, row[2] if each == row[:2] else None).written()
-            await reader.commit(marks)
+            for _ in range(_COMMIT_TRIES):
+                async with reader.committing:
+                    committed, changed = await _marks(reader, partitions), {}
+                    for each in partitions:
+                        position, began, passed_over = places[name_of(each)]
+                        mark = committed.get(each) or Mark(began, began)
+                        mark = mark.after(position, passed_over, row[2] if each == row[:2] else None)
+                        if mark != committed.get(each):
+                            changed[each] = mark.written()
+                    if not changed:
+                        return
+                    await reader.commit(changed)
+                await asyncio.sleep(random.uniform(*_RECHECK_SECONDS))
 
     async def stream(self) -> AsyncIterator[TriggerEvent]:
         source = source_id(self.source() or "") if self.commit_offset else None
