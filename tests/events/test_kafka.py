@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import ssl
 import time
 
@@ -15,12 +16,12 @@ from tests.conformance.gate import Gate
 from tests.events.stored import WATCH, has_events, has_fault, holds, payloads
 from tests.rig import until
 from tests.rig.kafka import PARTITIONS
-from triggerer import FailTask, UsageError
+from triggerer import BaseOperator, FailTask, UsageError
 from triggerer.testing import run_task, run_trigger
 from triggers import AwaitMessageTrigger
 from triggers.kafka.offsets import MOST_TAKEN, Mark
-from triggers.kafka.reader import open_reader
-from triggers.kafka.settings import WAITS_GROUP, WATCHERS_GROUP
+from triggers.kafka.reader import Reader, open_reader
+from triggers.kafka.settings import WATCHERS_GROUP
 
 
 @pytest.fixture
@@ -51,6 +52,51 @@ def test_a_message_is_taken_once_and_one_that_was_passed_over_is_kept_for_its_ow
     assert find(2, xcom_push_key="found").pushed == {"found": 102}
     assert kafka.committed(topic, topic)[0] == 3
     assert [find(number).result for number in (2, 1, 1, 0, 3)] == [None, 101, None, None, 103]
+
+
+def test_a_commit_that_another_process_overwrites_is_made_again(kafka, topic, monkeypatch):
+    async def overwritten_once(self, offsets):
+        monkeypatch.setattr(Reader, "commit", commit)
+        await commit(self, offsets)
+        await commit(self, {each: Mark(0, 0).after(2, 0, 1).written() for each in offsets if each[1] == 0})
+
+    commit = Reader.commit
+    monkeypatch.setattr(Reader, "commit", overwritten_once)
+    kafka.send(topic, "mine", "the other's", "next")
+    assert [sense(topic).result for _ in range(2)] == ["mine", "next"]
+
+
+@pytest.mark.parametrize("commit_offset", [True, False])
+def test_a_task_that_waits_for_one_message_after_another_misses_none(kafka, topic, monkeypatch, commit_offset):
+    class Follows(BaseOperator):
+        def execute(self, context, got=()):
+            trigger = AwaitMessageTrigger(topic, order, apply_function_args=[wanted[len(got)]], **options)
+            self.defer(trigger, kwargs={"got": got}, timeout=600)
+
+        def execute_complete(self, context, event, got):
+            assert len(context["state"]) == 1
+            return [*got, event] if len(got) == 3 else self.execute(context, [*got, event])
+
+    async def sends_after_the_first_check(self):
+        answer = await check(self)
+        while unsent:
+            kafka.send(topic, json.dumps({"order": unsent.pop(0)}))
+        return answer
+
+    wanted, unsent, check = [2, 1, 2, 3], [1, 2, 2, 3], AwaitMessageTrigger.check
+    options = {"commit_offset": commit_offset, "poll_timeout": 3600}
+    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", kafka.connection(topic, auto_offset_reset="latest"))
+    monkeypatch.setattr(AwaitMessageTrigger, "check", sends_after_the_first_check)
+    assert run_task(Follows(task_id="t")).result == [101, 100, 102, 103]
+
+
+def test_a_subclass_that_builds_on_poke_keeps_its_place(kafka, topic, monkeypatch):
+    class Own(AwaitMessageSensor):
+        def poke(self, context):
+            return super().poke(context) or kafka.send(topic, "between two checks")
+
+    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", kafka.connection(topic, auto_offset_reset="latest"))
+    assert run_task(Own(task_id="t", topics=topic, timeout=60)).result == "between two checks"
 
 
 def test_the_function_gets_confluents_methods_and_the_context(kafka, topic):
@@ -123,7 +169,7 @@ def test_waits_in_any_order_each_find_their_own_message_and_leave_nothing_behind
         passed_over = next((each for each in range(offset) if not mark.is_spent(each)), None)
         mark = Mark.read(*mark.after(offset + 1, passed_over, offset).written())
         assert mark.is_spent(offset)
-    assert mark.written() == (12, "")
+    assert mark.written() == (12, "triggerer 12")
 
 
 def test_a_commits_metadata_stays_within_the_brokers_limit():
@@ -186,7 +232,7 @@ async def test_watchers_and_waits_of_one_group_each_see_every_partition(service,
     service.environment["TRIGGERER_CONN_WAITS"] = kafka.connection(f"{topic}-waits", auto_offset_reset="latest")
     node = await service.serve("--slots", "2", TRIGGERER_CHECK_PROCESSES="4")
     run = await service.client.start("waits")
-    await holds(service, "count(*) = 40 from task where state = 'deferred' and memory is not null")
+    await holds(service, "count(*) = 40 from task where state = 'deferred' and memory like '%kafka%'")
     sockets = [each for process in node.tree() for each in process.net_connections() if each.raddr[1:] == (kafka.port,)]
     assert len(sockets) <= 6
 
@@ -203,10 +249,20 @@ async def test_watchers_and_waits_of_one_group_each_see_every_partition(service,
     await until(lambda: kafka.committed(topic, topic) == [11, 10, 10, 10], step=0.2)
 
 
-async def test_with_no_group_given_a_watcher_moves_no_wait_past_its_message(service, kafka, topic, monkeypatch):
-    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", connection := kafka.connection(None))
+async def test_watchers_and_waits_never_move_each_other_past_a_message(service, kafka, topic, monkeypatch):
+    monkeypatch.setenv("TRIGGERER_CONN_NO_GROUP", kafka.connection(None))
+    for name in ("TRIGGERER_CONN_NO_GROUP", "TRIGGERER_CONN_KAFKA_DEFAULT"):
+        service.environment[name] = os.environ[name]
     service.write(WATCH + f"watch('a', AwaitMessageTrigger({topic!r}))")
-    await service.serve("--roles", "scheduler,triggerer", TRIGGERER_CONN_KAFKA_DEFAULT=connection)
-    kafka.send(topic, "early")
-    await until(lambda: any(kafka.committed(group, topic)[0] for group in (WAITS_GROUP, WATCHERS_GROUP)), step=0.2)
-    assert sense(topic).result == "early"
+    service.write(WATCH + f"watch('b', AwaitMessageTrigger({topic!r}, kafka_config_id='no_group'))", "b.py")
+    await service.serve("--roles", "scheduler,triggerer")
+    kafka.send(topic, "first")
+    await until(lambda: all(kafka.committed(group, topic)[0] for group in (topic, WATCHERS_GROUP)), step=0.2)
+    assert [sense(topic, kafka_config_id=name).result for name in ("kafka_default", "no_group")] == ["first"] * 2
+
+    kafka.send(topic, "second")
+    service.write(WATCH + f"watch('new', AwaitMessageTrigger({topic!r}))", "new.py")
+    for asset in ("a", "new"):
+        assert await has_events(service, asset, 2) == ["first", "second"]
+    await until(lambda: kafka.committed(WATCHERS_GROUP, topic)[0] == 2, step=0.2)
+    assert [sense(topic).result for _ in range(2)] == ["second", None]
