@@ -6,6 +6,7 @@ from typing import Any
 
 from triggerer import BaseSensorOperator, Connection, UsageError
 from triggerer.authoring.parameters import one_of, whole_number
+from triggerer.authoring.sensor import uses_event
 from triggers.http.request import METHODS, OPTIONS, REQUEST_KWARGS, auth_name, refuse_other_keys
 from triggers.http.trigger import DEFAULT_CONN_ID, HttpTrigger, status_prefixes
 
@@ -75,7 +76,7 @@ class HttpSensor(BaseSensorOperator):
             self.extra_options,
             self.auth_type,
             self.keep_alive,
-            return_body=self.do_xcom_push,
+            return_body=uses_event(self),
         )
 
 

@@ -44,7 +44,7 @@ class AwaitMessageSensor(BaseSensorOperator):
         self.xcom_push_key, self.commit_offset = xcom_push_key, commit_offset
 
     def build_trigger(self, context: Any) -> AwaitMessageTrigger:
-        trigger = AwaitMessageTrigger(
+        return AwaitMessageTrigger(
             self.topics,
             kafka_config_id=self.kafka_config_id,
             poll_timeout=self.poll_timeout,
@@ -52,8 +52,6 @@ class AwaitMessageSensor(BaseSensorOperator):
             commit_offset=self.commit_offset,
             sensors_judge=self.user_function("apply", context) if self._function() else None,
         )
-        trigger.state = context["state"]
-        return trigger
 
     def _function(self) -> Any:
         try:

@@ -6,11 +6,12 @@ from typing import Any
 
 from triggerer import BaseSensorOperator
 from triggerer.authoring.parameters import seconds, whole_number
+from triggerer.authoring.sensor import uses_event
 from triggerer.authoring.templates import is_template
 from triggers.clients.aws import DEFAULT_CONN_ID, Aws
 from triggers.s3.keys import S3KeyTrigger
 from triggers.s3.patterns import targets_of
-from triggers.s3.unchanged import Keeper, S3KeysUnchangedTrigger
+from triggers.s3.unchanged import S3KeysUnchangedTrigger
 
 
 class _S3Sensor(BaseSensorOperator):
@@ -30,7 +31,7 @@ class _S3Sensor(BaseSensorOperator):
 
     def _shared_arguments(self) -> dict[str, Any]:
         names = ("aws_conn_id", "region_name", "verify", "botocore_config", "poke_interval")
-        return {name: getattr(self, name) for name in names} | {"return_objects": self.do_xcom_push}
+        return {name: getattr(self, name) for name in names} | {"return_objects": uses_event(self)}
 
 
 class S3KeySensor(_S3Sensor):
@@ -101,7 +102,7 @@ class S3KeysUnchangedSensor(_S3Sensor):
         self.previous_objects, self.allow_delete = previous_objects, allow_delete
 
     def build_trigger(self, context: Any) -> S3KeysUnchangedTrigger:
-        trigger = S3KeysUnchangedTrigger(
+        return S3KeysUnchangedTrigger(
             self.bucket_name,
             self.prefix,
             self.inactivity_period,
@@ -110,5 +111,3 @@ class S3KeysUnchangedSensor(_S3Sensor):
             self.allow_delete,
             **self._shared_arguments(),
         )
-        trigger.keeper = Keeper(context["state"], context["try_number"], context.job.waits + 1)
-        return trigger

@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from tests.rig import until
+from tests.rig import MODES, until
 from tests.rig.waits import WAITS, finish_waits, held, loop_pid, start_waits
 
 WORKER = ("--roles", "scheduler,worker")
@@ -170,6 +170,30 @@ with DAG("lost"):
     assert "was lost" in result.task("bash").error
     first, second = service.marks("step")
     assert (len(service.marks("execute")), first["event"], second["attempt"]) == (1, second["event"], 2)
+
+
+async def test_a_lost_worker_does_not_repeat_a_sensors_own_method_within_one_try(service):
+    service.write(f"""
+        class Loads(BaseSensorOperator):
+            def poke(self, context):
+                return PokeReturnValue(True, context["try_number"])
+            def execute_complete(self, context, event):
+                mark("step")
+                while not flag("go"):
+                    time.sleep(0.05)
+                return event
+        with DAG("d"):
+            for name, mode in {MODES!r}.items():
+                Loads(task_id=name, retries=1, retry_delay=0, **mode)
+    """)
+    doomed = await service.serve("--lease", 1.5)
+    run = await service.client.start("d")
+    await until(lambda: len(service.marks("step")) == 3)
+    doomed.signal(signal.SIGKILL)
+    await service.serve()
+    await until(lambda: len(service.marks("step")) == 6)
+    service.raise_flag("go")
+    assert [(task.result, task.try_number) for task in (await service.client.wait(run)).tasks] == [(1, 2)] * 3
 
 
 async def test_capacity_and_queues_are_respected_and_status_says_what_is_missing(service):

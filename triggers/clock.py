@@ -9,6 +9,7 @@ from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring import parameters
 from triggerer.authoring.host import host
 from triggerer.authoring.portable import path_of
+from triggerer.authoring.sensor import sensor_began
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _RUN_BY_A_WAIT = ("check", "check_many", "run", "watch", "cleanup", "on_kill")
@@ -44,10 +45,14 @@ class DateTimeTrigger(PollingTrigger):
 
 
 class TimeDeltaTrigger(DateTimeTrigger):
-    """Fires `delta` after it was made. The moment is fixed then, so a restart does not move it."""
+    """Fires `delta` after it was made. The moment is fixed then, so a restart does not move it.
+
+    In a sensor's `build_trigger` it counts from the task's first start, as the sensor's `timeout` does.
+    """
 
     def __init__(self, delta: timedelta | float) -> None:
-        super().__init__(datetime.fromtimestamp(host().now() + parameters.seconds(delta, "delta"), UTC))
+        began = sensor_began.get() or host().now()
+        super().__init__(datetime.fromtimestamp(began + parameters.seconds(delta, "delta"), UTC))
 
 
 class DayOfWeekTrigger(PollingTrigger):

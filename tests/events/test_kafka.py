@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sensors import AwaitMessageSensor
 from tests.conformance.gate import Gate
 from tests.events.stored import WATCH, has_events, has_fault, holds, payloads
-from tests.rig import until
+from tests.rig import MODES, until
 from tests.rig.kafka import PARTITIONS
 from triggerer import BaseOperator, FailTask, UsageError
 from triggerer.testing import run_task, run_trigger
@@ -90,13 +90,23 @@ def test_a_task_that_waits_for_one_message_after_another_misses_none(kafka, topi
     assert run_task(Follows(task_id="t")).result == [101, 100, 102, 103]
 
 
-def test_a_subclass_that_builds_on_poke_keeps_its_place(kafka, topic, monkeypatch):
-    class Own(AwaitMessageSensor):
-        def poke(self, context):
-            return super().poke(context) or kafka.send(topic, "between two checks")
-
-    monkeypatch.setenv("TRIGGERER_CONN_KAFKA_DEFAULT", kafka.connection(topic, auto_offset_reset="latest"))
-    assert run_task(Own(task_id="t", topics=topic, timeout=60)).result == "between two checks"
+async def test_the_retry_of_a_sensor_whose_method_raised_gets_the_same_message(service, kafka, topic):
+    cases = [(mode, commit, kafka.new_topic()) for mode in MODES.values() for commit in (True, False)]
+    for *_, name in cases:
+        kafka.send(name, "first")
+        kafka.send(name, "second")
+    service.write(f"""
+        from sensors import AwaitMessageSensor
+        class Loads(AwaitMessageSensor):
+            def execute_complete(self, context, event):
+                assert context["try_number"] > 1
+                return event
+        with DAG("d", default_args=dict(retries=1, retry_delay=0)):
+            for mode, commit, topic in {cases!r}:
+                Loads(task_id=topic, topics=topic, commit_offset=commit, **mode)
+    """)
+    await service.serve(TRIGGERER_CONN_KAFKA_DEFAULT=kafka.connection(topic))
+    assert [(task.result, task.try_number) for task in (await service.run("d")).tasks] == [("first", 2)] * 6
 
 
 def test_the_function_gets_confluents_methods_and_the_context(kafka, topic):

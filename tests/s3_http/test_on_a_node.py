@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from tests.rig import until
+from tests.rig import MODES, until
 from tests.rig.standin import StandIn
 
 DAGS = """
@@ -48,7 +48,7 @@ async def test_deferred_waits_hold_no_slot_and_share_their_requests(service, sta
 
 
 async def test_a_retry_after_a_quiet_prefix_was_half_used_starts_afresh(service, standin):
-    service.write("""
+    service.write(f"""
         from sensors import S3KeysUnchangedSensor
 
         class Moves(S3KeysUnchangedSensor):
@@ -66,13 +66,14 @@ async def test_a_retry_after_a_quiet_prefix_was_half_used_starts_afresh(service,
 
         with DAG("d", default_args=dict(retries=1, retry_delay=0, allow_delete=False, inactivity_period=0.1)):
             for kind in (Moves, Pokes):
-                kind(task_id=kind.__name__, bucket_name="lake", prefix="in/", poke_interval=0.1, deferrable=True)
+                for name, mode in {MODES!r}.items():
+                    kind(task_id=kind.__name__ + name, bucket_name="lake", prefix="in/", poke_interval=0.1, **mode)
     """)
     standin.put("lake", "in/a", "in/b")
     await service.serve(TRIGGERER_CONN_AWS_DEFAULT=standin.connection())
     run = await service.client.start("d")
-    await until(lambda: len(service.marks("moving")) == 2)
+    await until(lambda: len(service.marks("moving")) == 6)
     standin.delete("lake", "in/a")
     service.raise_flag("moved")
     result = await service.client.wait(run, timeout=90)
-    assert [(task.result, task.error) for task in result.tasks] == [(["in/b"], None)] * 2
+    assert [(task.result, task.error) for task in result.tasks] == [(["in/b"], None)] * 6

@@ -44,4 +44,5 @@ class UserFunction(Portable):
 
     async def test(self, *args: Any) -> PokeReturnValue:
         """Whether the result, which need not be storable, is true; with its value if it is a `PokeReturnValue`."""
-        return PokeReturnValue(*await host().call(self, args, True))
+        done, value, _ = await host().call(self, args, True)
+        return PokeReturnValue(done, value)

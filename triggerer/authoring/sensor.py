@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
@@ -11,13 +12,16 @@ import msgspec
 
 from triggerer.authoring.context import Context
 from triggerer.authoring.errors import UsageError
-from triggerer.authoring.functions import PokeReturnValue, UserFunction
+from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator, Deferred
 from triggerer.authoring.operators import CallsPython
 from triggerer.authoring.parameters import one_of, seconds
 from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, TriggerEvent
 from triggerer.settings import from_environment
+
+#: While a sensor builds its first trigger: when the task started. Reschedule mode builds it anew for each check.
+sensor_began: ContextVar[float | None] = ContextVar("sensor_began", default=None)
 
 
 class BaseSensorOperator(BaseOperator):
@@ -62,8 +66,7 @@ class BaseSensorOperator(BaseOperator):
         """
         if not overrides(self, "build_trigger"):
             raise UsageError(f"{type(self).__name__} needs a `poke(self, context)` method")
-        answer = host().check_once(self.build_trigger(context), context)
-        return PokeReturnValue(True, answer.payload) if isinstance(answer, TriggerEvent) else answer
+        return host().check_once(self.build_trigger(context), context)
 
     def build_trigger(self, context: Any) -> BaseTrigger:
         """The trigger that holds the condition. Write this instead of `poke` to share clients and requests."""
@@ -73,7 +76,11 @@ class BaseSensorOperator(BaseOperator):
         """The trigger to wait for: that of `poke` or of `build_trigger`, whichever the nearest class defines."""
         if _poke_is_nearest(type(self)):
             return BaseSensorOperator.build_trigger(self, context)
-        return self.build_trigger(context)
+        outer = sensor_began.set(None if context.job.waits else context.job.first_started)
+        try:
+            return self.build_trigger(context)
+        finally:
+            sensor_began.reset(outer)
 
     def execute(self, context: Any) -> Any:
         trigger = self.condition(context)
@@ -113,6 +120,11 @@ def overrides(operator: BaseOperator, method: str) -> bool:
     return getattr(type(operator), method, None) is not getattr(BaseSensorOperator, method)
 
 
+def uses_event(sensor: BaseSensorOperator) -> bool:
+    """Whether anything reads what the sensor finds."""
+    return bool(sensor.do_xcom_push) or overrides(sensor, "execute_complete")
+
+
 @functools.cache
 def _poke_is_nearest(cls: type) -> bool:
     nearest = next(base for base in cls.__mro__ if {"poke", "build_trigger"} & vars(base).keys())
@@ -126,8 +138,8 @@ class PokeTrigger(PollingTrigger):
         self.poke = poke
 
     async def check(self) -> TriggerEvent | NotYet:
-        answer = await self.poke.test()
-        return TriggerEvent(answer.xcom_value) if answer else NotYet(answer.xcom_value or f"{self.poke.label} said no")
+        done, value, check_in = await host().call(self.poke, (), True)
+        return TriggerEvent(value) if done else NotYet(value or f"{self.poke.label} said no", check_in)
 
     def describe(self) -> str:
         return f"{self.poke.label} to be true"

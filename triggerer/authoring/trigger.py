@@ -184,6 +184,9 @@ class CurrentWait(Protocol):
         """The task's id in the store, or minus the watcher's."""
 
     @property
+    def try_number(self) -> int: ...
+
+    @property
     def taker(self) -> Taker: ...
 
     @property

@@ -64,7 +64,9 @@ class Invocation:
                 raise AttributeError(name)
         except (AttributeError, IndexError):
             raise CodeMissing(f"the task {call.job.task_id!r} no longer has its {call.path}") from None
-        self.function = getattr(owner.for_step(self.context), name)
+        instance = owner.for_step(self.context)
+        instance.part_path = call.path.removesuffix(name)
+        self.function = getattr(instance, name)
 
     def start(self) -> Any:
         args = values.decode(self.call.arguments)
@@ -77,9 +79,11 @@ class Invocation:
     def returned(self, result: Any) -> Called:
         if self.call.as_check:
             if isinstance(result, PokeReturnValue):
-                result = [bool(read_answer(result.is_done)), result.xcom_value if result.is_done else None]
+                result = [bool(read_answer(result.is_done)), result.xcom_value if result.is_done else None, None]
+            elif isinstance(result, NotYet):
+                result = [False, result.reason, result.check_in]
             else:
-                result = [False, result.reason] if isinstance(result, NotYet) else [bool(read_answer(result)), None]
+                result = [bool(read_answer(result)), None, None]
         return Called(values.encode(result, f"the result of {self.call.label}"), self.memory())
 
     def memory(self) -> str | None:

@@ -29,6 +29,7 @@ class Outcome(Record):
     due: float | None = None
     memory: str | None = None
     kill: str | None = None  # The reason to give the trigger's `on_kill`.
+    acked: bool = False  # The event will be acknowledged, so its source will not give it again.
 
 
 class Deferral(Record):

@@ -80,7 +80,10 @@ def run_task(task: BaseOperator, context: Context) -> Done:
             on_kill()
         raise
     except BaseException as error:
-        return Done(_error_outcome(job, task, error))
+        outcome = _error_outcome(job, task, error)
+        if context.job.memory != job.memory:  # What a wait on the worker left, as a deferred one's event stores it.
+            outcome.memory = context.job.memory
+        return Done(outcome)
 
 
 def _enter(task: BaseOperator, context: Context) -> Any:

@@ -67,8 +67,6 @@ class AwaitMessageTrigger(PollingTrigger):
         self._sensors_judge = sensors_judge
         self._seen: dict[Partition, int] | None = None
         self._rests_until = 0.0
-        #: The task's state, for a subclass's call of the sensor's `poke`. A trigger that was stored has its wait's.
-        self.state: dict[str, Any] | None = None
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         classpath, given = super().serialize()
@@ -113,8 +111,7 @@ class AwaitMessageTrigger(PollingTrigger):
         return self._seen not in (None, ends) and host().now() >= self._rests_until
 
     async def check(self) -> TriggerEvent | NotYet:
-        wait = current_wait.get(None)
-        state = self.state if self.state is not None else wait.state if wait else {}
+        state = wait.state if (wait := current_wait.get(None)) else {}
         async with self.reader() as reader:
             ends = self._seen = await reader.ends()
             judge_path = self._sensors_judge.path if self._sensors_judge else self.path
@@ -143,7 +140,8 @@ class AwaitMessageTrigger(PollingTrigger):
         row, result = found
         took = [*took, [name_of(row[:2]), row[2]]][-MOST_TAKEN:]
         keep()
-        return TriggerEvent(result, ack=functools.partial(self._commit, places, row) if self.commit_offset else None)
+        # With no commit it still has an ack: the task's state has moved on, so a retry must keep the event.
+        return TriggerEvent(result, ack=functools.partial(self._commit, places, row))
 
     async def _search(
         self,
@@ -193,6 +191,8 @@ class AwaitMessageTrigger(PollingTrigger):
 
     async def _commit(self, places: Places, row: Row) -> None:
         """Kafka has no conditional commit, so one from another process may replace this. Look again, and mend that."""
+        if not self.commit_offset:
+            return
         async with self.reader() as reader:
             partitions = [each for each in self._seen or await reader.ends() if name_of(each) in places]
             for _ in range(_COMMIT_TRIES):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring.host import host
@@ -21,14 +21,6 @@ from triggers.s3.patterns import locate
 
 _MARK_BYTES = 4  # So that the marks of the most objects fit in a task's state.
 _STATE_KEY = "s3_keys_unchanged"
-
-
-class Keeper(NamedTuple):
-    """The state that holds the progress, and which of the task's waits is checking."""
-
-    state: dict[str, Any]
-    try_number: int = 0
-    wait: int = 0
 
 
 @dataclass
@@ -87,8 +79,7 @@ class S3KeysUnchangedTrigger(PollingTrigger):
         self.previous_objects, self.allow_delete = previous_objects or (), allow_delete
         self.conn_id, self.aws = aws_conn_id, Aws.of(aws_conn_id, region_name, verify, botocore_config)
         self.return_objects = return_objects
-        #: Set for a check inside a `poke`, whose own copy of the state is the one that gets stored.
-        self.keeper: Keeper | None = None
+        self._state: dict[str, Any] = {}  # For a check outside a wait.
 
     def describe(self) -> str:
         return f"s3://{self.bucket}/{self.prefix} to be unchanged for {self.period:g} s"
@@ -121,34 +112,29 @@ class S3KeysUnchangedTrigger(PollingTrigger):
                 f"s3://{self.bucket}/{self.prefix} holds {seen.count:,} objects, over the limit of {MAX_MATCHES:,}; "
                 "narrow the prefix, or set do_xcom_push=False with allow_delete=True, which keeps no list of them"
             )
-        keeper = self._find_keeper()
-        progress = self._progress(seen, keeper)
+        wait = current_wait.get(None)
+        state, this_wait = (wait.state, [wait.try_number, wait.taker.wait]) if wait else (self._state, [])
+        progress = self._progress(seen, state, this_wait)
         quiet = max(seen.began - progress["since"], 0)
         if seen.count < self.min_objects:
             return NotYet(f"{seen.count:,} of at least {self.min_objects:,} objects are there")
         if (left := self.period - quiet) > 0:
             soon = left if left < seconds(self.poke_interval, "poke_interval") else None
             return NotYet(f"{seen.count:,} objects, not yet unchanged for {self.period:g} s", check_in=soon)
-        progress["passed_in"] = [keeper.try_number, keeper.wait]
+        progress["passed_in"] = this_wait
         found = [{"Bucket": self.bucket, "Key": key, "Size": size} for key, size in sorted(seen.sizes.items())]
         return TriggerEvent(found if self.return_objects else None)
 
-    def _find_keeper(self) -> Keeper:
-        if self.keeper is None and (wait := current_wait.get(None)):
-            return Keeper(wait.state, getattr(wait, "try_number", 0), wait.taker.wait)
-        self.keeper = self.keeper or Keeper({})
-        return self.keeper
-
-    def _progress(self, seen: Snapshot, keeper: Keeper) -> dict[str, Any]:
+    def _progress(self, seen: Snapshot, state: dict[str, Any], this_wait: list[int]) -> dict[str, Any]:
         """Kept in the task's state, so that the quiet period goes on through a reschedule, a restart or a move.
 
         What has ended an earlier wait is dropped, since the task may then have used the objects, or asked for more.
         """
-        this_wait, stored = [keeper.try_number, keeper.wait], keeper.state.get(_STATE_KEY, {})
+        stored = state.get(_STATE_KEY, {})
         kept: dict[str, dict[str, Any]] = {
             name: each for name, each in stored.items() if each.get("passed_in", this_wait) == this_wait
         }
-        keeper.state[_STATE_KEY] = kept
+        state[_STATE_KEY] = kept
         name = f"s3://{self.bucket}/{self.prefix}" + ("" if self.allow_delete else " with no deletion")
         before = kept.get(name, {})
         if before.get("digest") != (digest := f"{seen.digest:x}"):

@@ -14,12 +14,11 @@ import msgspec
 from triggerer.authoring import values
 from triggerer.authoring.clients import close_clients
 from triggerer.authoring.context import Context, Job, decode_state
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import Host
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
-from triggerer.authoring.trigger import BaseTrigger, PollingTrigger, Taker, read_answer
+from triggerer.authoring.trigger import BaseTrigger
 from triggerer.runtime import calls
 from triggerer.runtime.airflow import adapted
 from triggerer.runtime.hosts.threads import Threads
@@ -29,6 +28,7 @@ from triggerer.runtime.specs import spec_of
 from triggerer.runtime.steps import WaitEnded, resolved, terms_of
 from triggerer.runtime.waits.findings import use_up_signals
 from triggerer.runtime.waits.making import load_drivers, make_wait
+from triggerer.runtime.waits.poked import poke
 from triggerer.runtime.waits.poller import Poller
 from triggerer.runtime.waits.wait import CLEANUP_SECONDS, Wait, Waits
 
@@ -107,32 +107,34 @@ class StepHost(Host):
         return await asyncio.wrap_future(future)
 
     def check_once(self, trigger: BaseTrigger, context: Context) -> Any:
-        if not isinstance(trigger, PollingTrigger):
-            raise UsageError(f"{type(trigger).__name__} waits for an event, so it cannot be poked")
-        trigger.take_signals_as(Taker(context.job.id, context.job.token, context.job.waits + 1))
-
-        async def check() -> Any:
-            return read_answer(await trigger.check())
-
         with contextlib.suppress(RuntimeError):
             asyncio.get_running_loop()
-            return check()  # For `await super().poke(context)` in an async poke.
-        return resolved(check())
+            return poke(trigger, context)  # For `await super().poke(context)` in an async poke.
+        return resolved(poke(trigger, context))
 
     def wait(self, sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context) -> Any:
         job, trigger = context.job, adapted(trigger, context.job)
         terms = terms_of(sensor, job, trigger, True)
         spec = unpack_spec(spec_of(trigger, terms, job.try_number, context.stored_state()))
         use_up_signals(job)
-        self.may_give_back = not overrides(sensor, "execute")
-        outcome = self.run_wait(job, spec, once=sensor.mode == "reschedule")
+        first = job.method is None and not job.waits  # To leave a later one would repeat the method that began it.
+        self.may_give_back = first and not overrides(sensor, "execute")
+        outcome = self.run_wait(job, spec, once=first and sensor.mode == "reschedule")
         if outcome.kind != "event":
             if outcome.kind == "missing":
                 outcome.due = self.now() + 1
             raise WaitEnded(outcome)
+        # What follows is then no longer a check, which a lost worker would simply make again.
+        own_step = overrides(sensor, "execute_complete") and not overrides(sensor, "execute")
+        if own_step and not outcome.acked and not self.keep_event(outcome, terms.number):
+            raise WaitEnded(Outcome(job.id, job.token, "returned"))
         context.job = msgspec.structs.replace(job, memory=outcome.memory, waits=terms.number)
         context["state"] = decode_state(outcome.memory)
         return values.decode(outcome.value)
+
+    def keep_event(self, event: Outcome, number: int) -> bool:
+        """False if the claim is lost."""
+        return bool(self.ask("keep_event", event.id, event.token, event.value, event.memory, number, event.acked))
 
     def run_wait(self, job: Job, spec: Spec, once: bool) -> Outcome:
         rows = self.ask("check_log", job.id) if once or job.try_number > 1 else None
@@ -173,9 +175,7 @@ class _OneWait:
             self._host.ask("keep_state", outcome.id, outcome.token, outcome.memory)
 
     async def store(self, outcome: Outcome) -> bool:
-        stored = bool(
-            self._host.ask("keep_event", outcome.id, outcome.token, outcome.value, outcome.memory, self._number)
-        )
+        stored = self._host.keep_event(outcome, self._number)
         self.ended.set_result(outcome if stored else Outcome(outcome.id, outcome.token, "returned"))
         return stored
 

@@ -42,7 +42,6 @@ class _Part(Waits):
         whole = self.whole
         if not whole.live:
             return False
-        self.record.acked = outcome.kind in ("event", "success")
         if final := whole.take(self, outcome):
             if final.kind in ("event", "success"):
                 whole.detach()
@@ -160,8 +159,7 @@ class CombinedWait(Wait):
             part.expired = True
         elif outcome.kind in ("event", "success"):
             record.end, record.value, record.reason, record.faulted = "event", outcome.value, "", False
-            record.signals = _signals_of(wait)
-            record.acked |= isinstance(wait, CombinedWait) and any(inner.record.acked for inner in wait._parts)
+            record.signals, record.acked = _signals_of(wait), outcome.acked
         elif outcome.kind in ("failed", "skipped"):
             record.end, record.reason = outcome.kind, outcome.error or ""
             record.faulted &= bool(outcome.kill)
@@ -196,7 +194,7 @@ class CombinedWait(Wait):
                 return Outcome(self.id, self.token, "failed", error=str(error))
             self._findings.fired = True
             self._remember()
-            final.memory = self.memory
+            final.memory, final.acked = self.memory, any(part.record.acked for part in done)
             return final
         if out and (needs_all or not open_parts):
             failed = [part.record for part in out if part.record.end == "failed"]

@@ -186,6 +186,7 @@ class Wait:
     async def deliver(self, outcome: Outcome, event: TriggerEvent) -> None:
         """Store an event that has an `ack`, and only then acknowledge it."""
         self.detach()
+        outcome.acked = True
         if await self.waits.sink.store(outcome):
             await acknowledge(event)
         elif inspect.iscoroutine(event.ack):

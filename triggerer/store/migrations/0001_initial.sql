@@ -155,6 +155,7 @@ create table task (
     crashes smallint not null default 0,
     holds boolean not null default false,  -- Whether it takes up its pool's slots.
     woken boolean not null default false,
+    acked boolean,  -- Whether its `event` is gone from its source.
     name text collate "C" not null,
     pool text collate "C" not null,
     queue text collate "C" not null,
@@ -326,7 +327,9 @@ create index signal_receipt_of_task on signal_receipt (task);
 create table watched_dag (dag_id text collate "C" primary key);
 
 -- What a node reports about one claim. `settle` lists the kinds.
-create type outcome as (id bigint, token bigint, kind text, value text, error text, due float8, memory text, kill text);
+create type outcome as (
+    id bigint, token bigint, kind text, value text, error text, due float8, memory text, kill text, acked boolean
+);
 create type deferral as (
     id bigint, token bigint, memory text, method text, kwargs text, classpath text, start_at float8, deadline float8,
     grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea, signal text, finishes boolean,

@@ -17,8 +17,9 @@ select id, $3, $4 from triggerer.task t where id = $1 and triggerer.holds_claim(
 on conflict (task, key) do update set value = excluded.value, pushed_at = now() where old.value <> excluded.value;
 
 -- name: keep_event
--- Stores the event of a wait on a worker, so that it may be acknowledged. No row means that the claim is lost.
-update triggerer.task set method = 'execute_complete', event = $3, memory = coalesce($4, memory), waits = $5
+-- Stores the event of a wait on a worker, before it is acknowledged or used. No row means that the claim is lost.
+update triggerer.task
+set method = 'execute_complete', kwargs = null, event = $3, memory = coalesce($4, memory), waits = $5, acked = $6
 where id = $1 and token = $2 and state = 'running' returning true;
 
 -- name: keep_state

@@ -8,7 +8,7 @@ create or replace function epoch(moment timestamptz) returns float8 language sql
 create or replace function has_ended(state task_state) returns boolean language sql immutable return state >= 'success';
 
 create or replace function outcome(id bigint, kind text, error text default null) returns outcome language sql immutable
-return row(id, null, kind, null, error, null, null, null)::outcome;
+return row(id, null, kind, null, error, null, null, null, null)::outcome;
 
 -- Adds a state to a task's trail, which keeps the last 48: milliseconds since the epoch times 16, plus the state's
 -- place in `task_state`. A column costs far less than a row for each change.

@@ -108,19 +108,21 @@ begin
 end $$;
 
 -- A try ended badly: the task is retried if it has tries and time left. A lost try keeps its event, to repeat the step.
+-- So does a sensor with an acknowledged one, which it could not get again.
 create or replace function retry_or_fail(outcomes outcome[]) returns void language plpgsql as $$
 declare retried bigint[]; spent outcome[];
 begin
     with judged as materialized (
-        select o.id, o.kind = 'error' as restart, o.error, o.memory, t.try_number,
+        select o.id, restart, o.error, o.memory, t.try_number,
             t.try_number - t.tries_before <= g.retries
-                and (t.method is not null and o.kind <> 'error'
+                and (t.method is not null and not restart
                      or coalesce(sensor_deadline(t.first_started, g.timeout) > now(), true)) as again,
             least(now() + make_interval(secs => retry_pause(
                       g.retry_delay, g.retry_factor, g.max_retry_delay, t.try_number - t.tries_before)),
                   sensor_deadline(t.first_started, g.timeout)) as due_at
         from unnest(outcomes) o join task t on t.id = o.id
-        join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
+        join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
+        lateral (select o.kind = 'error' and (t.acked and t.event is not null and g.repeatable_start) is not true as restart) r
     ), waiting as (
         update task t set state = 'up_for_retry', since = now(), trail = stamp(trail, 'up_for_retry'), due_at = j.due_at,
             error = j.error, holds = t.holds and keeps_slot(t.pool), woken = false, try_started = null, crashes = 0,
@@ -170,7 +172,7 @@ begin
     case
     when what = 'event' then
         update task t set state = 'queued', since = now(), trail = stamp(trail, 'queued'), woken = true, event = o.value,
-            event_token = o.token, memory = coalesce(o.memory, t.memory)
+            acked = o.acked, event_token = o.token, memory = coalesce(o.memory, t.memory)
         from unnest(outcomes) o where t.id = o.id;
     when what in ('success', 'skipped', 'failed') then
         perform finish(outcomes);

@@ -1,0 +1,45 @@
+"""One check of a trigger, for a `poke` that builds on a built-in sensor's."""
+
+import math
+from typing import Any
+
+from triggerer.authoring.context import Context
+from triggerer.authoring.errors import UsageError
+from triggerer.authoring.functions import PokeReturnValue
+from triggerer.authoring.host import host
+from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, Taker, current_wait, read_answer
+
+
+class _PokedWait:
+    """Stands for the task's wait, which may be in another process."""
+
+    def __init__(self, context: Context) -> None:
+        job = context.job
+        self.id, self.try_number, self.taker = job.id, job.try_number, Taker(job.id, job.token, job.waits + 1)
+        self.state: dict[str, Any] = context["state"]
+        self.is_last_check = host().now() >= (job.deadline or math.inf)
+
+    def note(self, reason: str, fault: bool = False) -> None:
+        """A check gives its reason in its answer."""
+
+
+async def poke(trigger: BaseTrigger, context: Context) -> PokeReturnValue | NotYet:
+    name = type(trigger).__name__
+    if not isinstance(trigger, PollingTrigger):
+        raise UsageError(f"{name} waits for an event, so it cannot be poked")
+    takes_messages = UsageError(
+        f"{name} takes messages, which a `poke` cannot acknowledge; choose them with the sensor's parameters, "
+        "and use them in `execute_complete`"
+    )
+    if trigger.source():
+        raise takes_messages
+    outer = current_wait.set(_PokedWait(context))
+    try:
+        answer = read_answer(await trigger.check())
+    finally:
+        current_wait.reset(outer)
+    if isinstance(answer, NotYet):
+        return answer
+    if answer.ack is not None:
+        raise takes_messages
+    return PokeReturnValue(True, answer.payload)
