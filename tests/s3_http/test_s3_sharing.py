@@ -88,7 +88,7 @@ async def test_keys_in_many_full_folders_settle_on_single_checks(standin, clock)
 
 async def test_objects_that_check_fn_turns_down_are_not_listed_again(standin, clock):
     async def no(function, args, as_check):
-        return False, None
+        return False, None, None
 
     clock.call = no
     standin.put("lake", *FLAT)
