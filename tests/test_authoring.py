@@ -2,7 +2,7 @@
 
 import pytest
 
-from triggerer import DAG, PollingTrigger, task
+from triggerer import DAG, BashOperator, PollingTrigger, task
 from triggerer.authoring import modules
 from triggerer.authoring.parameters import call_with_context
 from triggerer.runtime.inspecting import inspect_file
@@ -141,7 +141,20 @@ def test_a_test_must_give_the_results_that_its_task_reads():
     assert run_task(second, upstream={"first": 5}).result == 5
 
 
-def test_the_log_says_that_conf_does_not_override_params(caplog):
-    with DAG("d", params={"day": "default", "same": 1}):
-        assert run_task(task(lambda params: params["day"])(), conf={"day": "given", "same": 1}).result == "default"
-    assert caplog.messages == ["conf does not override params['day']; read conf['day'] itself"]
+def test_conf_overrides_the_params_that_are_declared():
+    with DAG("d", params={"day": "default", "kept": 1}):
+        reads = task(lambda params: params, params={"own": 2})()
+    conf = {"day": "given", "own": None, "other": 3}
+    assert run_task(reads, conf=conf).result == {"day": "given", "kept": 1, "own": None}
+
+
+@pytest.mark.parametrize(
+    "use", ["params.day", "params['d' ~ 'ay']", "params.get('day') | default('x')", "params.values() | first"]
+)
+def test_an_overridden_param_never_becomes_code(use):
+    with DAG("d", params={"day": "default", "kept": 1}):
+        direct = BashOperator(task_id="direct", bash_command="echo {{ " + use + " }}")
+        safe = BashOperator(task_id="safe", bash_command='echo {{ params.kept }} "$D"', env={"D": "{{ params.day }}"})
+    assert run_task(direct, conf={"day": "default", "kept": 2}).result == "default"
+    assert f"overrides (day), {OUTSIDE} `env`" in run_task(direct, conf={"day": "a; echo b"}).error
+    assert run_task(safe, conf={"day": "a; echo b"}).result == "1 a; echo b"

@@ -212,7 +212,7 @@ def test_a_file_that_uses_what_we_lack_is_left_whole_and_each_use_is_named(tmp_p
     ("source", "note"),
     [
         ("DAG('d')", "Airflow 2 runs a DAG daily"),
-        ("DAG('d', schedule=None, params={'a': 1})", "conf does not override params"),
+        ("from airflow.sdk import dag\n@dag(schedule=None)\ndef d(region='eu'): ...\nd()", "make them params"),
         ("DAG('d', schedule=None, start_date=pendulum.datetime(2027, 1, 1, tz='Asia/Tokyo'))", "in the DAG's zone"),
         ("BaseSensorOperator(task_id='a', retries=2)", "a retry does not reset it"),
         ("BaseSensorOperator(task_id='a', pool='etl')", "triggerer pools set"),

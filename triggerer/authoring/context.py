@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from datetime import datetime
 from types import SimpleNamespace
@@ -93,11 +92,7 @@ def _conf(context: Context) -> Any:
 
 
 def _params(context: Context) -> Any:
-    params = context.dag.params | context.dag.task_params(context.job.task_id)
-    for name in params:
-        if context["conf"].get(name, params[name]) != params[name]:  # In Airflow, conf would win.
-            logging.getLogger("params").warning("conf does not override params[%r]; read conf[%r] itself", name, name)
-    return fresh(params)
+    return fresh({name: context["conf"].get(name, value) for name, value in context.declared_params().items()})
 
 
 def _events(context: Context) -> list[Event]:
@@ -177,6 +172,10 @@ class Context(MutableMapping[str, Any]):
 
     def local(self, timestamp: float) -> datetime:
         return datetime.fromtimestamp(timestamp, self.dag.timezone)
+
+    def declared_params(self) -> dict[str, Any]:
+        """The DAG's and the task's `params`, before the run's `conf` overrides any."""
+        return self.dag.params | self.dag.task_params(self.job.task_id)
 
     def stored_state(self) -> str | None:
         """The text of `context["state"]`, as it is now."""

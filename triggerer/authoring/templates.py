@@ -8,13 +8,12 @@ from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from triggerer.authoring.context import Context, fresh
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.from_airflow import advice
 
 if TYPE_CHECKING:
     import jinja2
-
-    from triggerer.authoring.context import Context
 
 _FROM_OUTSIDE = frozenset({"conf", "run_id", "events", "state", "ti", "task_instance", "dag_run"})
 
@@ -86,7 +85,14 @@ def render(source: str, field: str, context: Context, safe_way: str | None = Non
     check(source, field, safe_way)
     names = _names_in(source)
     try:
-        return _compile(source).render({**constants, **{name: context[name] for name in names if name in context}})
+        given = {**constants, **{name: context[name] for name in names if name in context}}
+        text = _compile(source).render(given)
+        if safe_way and "params" in names:
+            declared = context.declared_params()
+            overridden = [name for name in declared if repr(given["params"].get(name)) != repr(declared[name])]
+            if overridden and text != _compile(source).render(given, params=fresh(declared)):
+                raise refuse_outside_text(field, f"params that `conf` overrides ({', '.join(overridden)})", safe_way)
+        return text
     except jinja2.UndefinedError as error:
         known = [*context, *constants]
         hint = "".join(advice(name, known) for name in sorted(names.difference(known))[:1])

@@ -58,8 +58,8 @@ def _note_dag(port: Port, site: Site) -> None:
     zone = zones and (zones.node("tz") or zones.node("tzinfo"))
     if zone and "utc" not in ast.unparse(zone).lower():
         port.note(zone, "ds, ts and the day of the week are in the DAG's zone here, and in UTC in Airflow")
-    if "params" in keywords.given or (site.function and parameters_of(site.function)):
-        port.note(site.node, "a run's conf does not override params, or a @dag function's arguments; read conf itself")
+    if site.function and parameters_of(site.function):
+        port.note(site.node, "a run's conf does not override a @dag function's arguments; make them params")
 
 
 def _note_task(port: Port, site: Site) -> None:
