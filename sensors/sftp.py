@@ -48,6 +48,8 @@ class SFTPSensor(BaseSensorOperator):
     def execute_complete(self, context: Any, event: Any = None) -> Any:
         if self.python_callable is None:
             return event
+        if not isinstance(event, list):
+            raise UsageError("python_callable needs the paths; let your `poke` return the answer of `super().poke`")
         context["files_found"] = list(event)
         result = call_with_context(self.python_callable, self.op_args or (), self.op_kwargs or {}, context)
         return _once_awaited(event, result) if inspect.isawaitable(result) else _report(event, result)

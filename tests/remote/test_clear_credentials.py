@@ -63,7 +63,15 @@ def url_for(headers=None, **fields):
     return str(build_request(Connection("api", **FAR | fields), "", "GET", None, headers or {}, {}, "basic").url)
 
 
-@pytest.mark.parametrize("secret", [{"password": "p"}, {"extra": {"X-Api-Key": "k"}}, {"headers": {"X-Token": "t"}}])
+@pytest.mark.parametrize(
+    "secret",
+    [
+        {"password": "p"},
+        {"extra": {"X-Api-Key": "k"}},
+        {"headers": {"X-Token": "t"}},
+        {"headers": {"X-Signature": "s"}},
+    ],
+)
 def test_http_keeps_passwords_and_secret_headers(far, secret):
     with pytest.raises(UsageError, match="ssl=false"):
         url_for(conn_type="http", **secret)

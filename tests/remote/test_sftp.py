@@ -71,6 +71,16 @@ def test_python_callable_runs_once_with_every_match(sftp, mode):
     assert result == {"files_found": calls[0], "decorator_return_value": "loaded 2027-03-01"}
 
 
+def test_a_poke_that_drops_the_paths_is_told_so(sftp):
+    class Own(SFTPSensor):
+        def poke(self, context):
+            return bool(super().poke(context))
+
+    sftp.put("in/a")
+    sensor = Own(task_id="wait", path="/in/a", sftp_conn_id="remote", python_callable=print)
+    assert "return the answer of `super().poke`" in run_task(sensor).error
+
+
 def test_newer_than_is_inclusive_in_the_dags_zone_and_follows_links(sftp):
     sftp.put("in/old", modified=NOON - 1)
     sftp.put("in/new", modified=NOON)

@@ -12,9 +12,9 @@ from urllib.parse import quote, quote_plus
 
 from triggerer.authoring.connection import PREFIXES, all_connections
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"pass|pwd|secret|token|authoriz|auth[-_]?header|cookie|credential|bearer|private|webhook|connection[-_]?string"
-    r"|(key|auth|dsn|signature)$",
+    r"|api[-_]?key|(key|auth|dsn|signature)$",
     re.I,
 )
 _SURE_NAME = re.compile(r"(pass|password|passwd|passphrase|passcode|pwd|secret|token|key)$", re.I)
@@ -35,7 +35,7 @@ def _secrets_in(value: Any, name: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
             if not (_AMOUNT_NAME.search(key) and str(item).isdigit()):
-                yield from _secrets_in(item, key if _SECRET_NAME.search(key) else name)
+                yield from _secrets_in(item, key if SECRET_NAME.search(key) else name)
     elif isinstance(value, int):
         yield from _secrets_in(str(value), name)
     elif isinstance(value, list):

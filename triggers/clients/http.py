@@ -12,6 +12,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from typing import TYPE_CHECKING, Any
 
 from triggerer import PassingFault, UsageError, shared_client
+from triggerer.authoring.masking import SECRET_NAME
 from triggers.clients.tls import TLS_EXTRAS, tls_context, untrusted
 
 if TYPE_CHECKING:
@@ -110,7 +111,8 @@ async def read_body(response: aiohttp.ClientResponse, where: str) -> bytes:
 
 
 def has_secret_header(headers: Mapping[str, Any]) -> bool:
-    return any(re.search("auth|cookie|key|pass|secret|token", str(name), re.I) for name in headers)
+    """Wider than masking, which must leave an extra such as `auth_type` readable."""
+    return any(SECRET_NAME.search(name) or re.search("auth|key", name, re.I) for name in map(str, headers))
 
 
 def retry_after(header: str | None, date: str | None = None) -> float | None:
