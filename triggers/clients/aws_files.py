@@ -1,12 +1,15 @@
-"""The files that botocore would read for each client, read once. In reschedule mode each check has a new client."""
+"""What botocore would read and set up for each client, done once. In reschedule mode each check has a new client."""
 
+import copy
 import functools
 import gzip
 import json
 import os
 from typing import Any
 
+from aiobotocore.hooks import AioHierarchicalEmitter
 from aiobotocore.httpsession import AIOHTTPSession
+from aiobotocore.session import AioSession
 from botocore.loaders import JSONFileLoader, Loader
 
 
@@ -37,6 +40,17 @@ def loader_with(service: str) -> Any:
     for kind in ("service-2", "endpoint-rule-set-1"):
         _loader.load_service_model(service, kind)
     return _loader
+
+
+@functools.cache
+def _builtin_handlers() -> Any:
+    hooks = AioHierarchicalEmitter()
+    AioSession(event_hooks=hooks)
+    return hooks
+
+
+def new_session(profile: str | None) -> Any:
+    return AioSession(event_hooks=copy.copy(_builtin_handlers()), include_builtin_handlers=False, profile=profile)
 
 
 class HttpSession(AIOHTTPSession):  # type: ignore[misc]
