@@ -2,7 +2,7 @@
 
 import pytest
 
-from sensors import AllOf, AwaitMessageSensor, SqsSensor
+from sensors import AllOf, AwaitMessageSensor, DateTimeSensor, SqsSensor
 from tests.rig import MODES
 from triggerer import BaseSensorOperator, NotYet, PollingTrigger, TriggerEvent
 from triggerer.testing import run_task
@@ -60,8 +60,23 @@ def test_a_delta_in_a_sensors_trigger_counts_from_the_tasks_start(mode):
         def build_trigger(self, context):
             return TimeDeltaTrigger(300)
 
-    result = run_task(Pauses(task_id="t", timeout=3000, **mode))
-    assert (result.state, result.waited) == ("success", pytest.approx(300, abs=30))
+    class Pokes(Pauses):
+        def poke(self, context):
+            return super().poke(context)
+
+    for kind in (Pauses, Pokes):
+        result = run_task(kind(task_id="t", timeout=3000, **mode))
+        assert (result.state, result.waited) == ("success", pytest.approx(300, abs=30))
+
+
+def test_a_far_moment_under_super_poke_does_not_slow_the_subclasss_own_condition(mode):
+    class DataOrCutoff(DateTimeSensor):
+        def poke(self, context):
+            context["state"]["looks"] = context["state"].get("looks", 0) + 1
+            return context["state"]["looks"] == 3 or super().poke(context)
+
+    result = run_task(DataOrCutoff(task_id="t", target_time="2027-03-01T09:00Z", **mode), now="2027-03-01T00:00Z")
+    assert (result.state, result.waited < 300) == ("success", True)
 
 
 class Acknowledges(PollingTrigger):

@@ -137,7 +137,7 @@ class _TestHost(StepHost):
     def _step(self, job: Job) -> Outcome:
         done = run_step(self.task, Context(job, self.dag))
         if deferral := done.deferral:
-            outcome = self.run_wait(msgspec.structs.replace(job), unpack_spec(deferral.spec), once=False)
+            outcome = self.run_wait(msgspec.structs.replace(job), unpack_spec(deferral.spec), False, lambda _: True)
             job.method, job.kwargs, job.waits = deferral.method, deferral.kwargs, deferral.number
             return outcome
         assert done.outcome
@@ -163,7 +163,7 @@ class _TestHost(StepHost):
                 self._report = text
             case "check_log", _:
                 return [[self._report]]
-            case "keep_event" | "keep_state" | "keep_parts", _:
+            case "wait_again" | "keep_event" | "keep_state" | "keep_parts", _:
                 return [[True]]
             case _:
                 raise UsageError("this task reads the service's database, so test it with `triggerer run`")

@@ -50,7 +50,7 @@ class Host:
         """Wait for a trigger in this process, in the sensor's mode, and return the event's payload."""
         raise UsageError(_OUTSIDE)
 
-    def check_once(self, trigger: BaseTrigger, context: Context) -> Any:
+    def check_once(self, trigger: BaseTrigger, context: Context, interval: float) -> Any:
         """Make one check of a polling trigger, for a `poke` that builds on a built-in sensor's."""
         raise UsageError(_OUTSIDE)
 

@@ -66,7 +66,7 @@ class BaseSensorOperator(BaseOperator):
         """
         if not overrides(self, "build_trigger"):
             raise UsageError(f"{type(self).__name__} needs a `poke(self, context)` method")
-        return host().check_once(self.build_trigger(context), context)
+        return host().check_once(self._built(context), context, self.poke_interval)
 
     def build_trigger(self, context: Any) -> BaseTrigger:
         """The trigger that holds the condition. Write this instead of `poke` to share clients and requests."""
@@ -76,6 +76,9 @@ class BaseSensorOperator(BaseOperator):
         """The trigger to wait for: that of `poke` or of `build_trigger`, whichever the nearest class defines."""
         if _poke_is_nearest(type(self)):
             return BaseSensorOperator.build_trigger(self, context)
+        return self._built(context)
+
+    def _built(self, context: Context) -> BaseTrigger:
         outer = sensor_began.set(None if context.job.waits else context.job.first_started)
         try:
             return self.build_trigger(context)

@@ -52,7 +52,7 @@ class Callbacks:
 
     async def _run(self, row: Any) -> None:
         job, kind = Job(*row["about"]), row["kind"]
-        job.try_number = row["try_number"]
+        job.try_number, job.memory = row["try_number"], row["memory"] or job.memory
         outcome = Outcome(row["id"], row["token"], "done")
 
         def output(text: str) -> None:

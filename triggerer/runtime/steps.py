@@ -26,6 +26,8 @@ from triggerer.settings import from_environment
 
 QUEUE_GRACE_SECONDS = 600.0  # On a live node, a last check may have to wait its turn behind many others.
 TIMER_LEAD_SECONDS = 10.0  # How long before its moment a far-off wait is taken by a node.
+#: In place of a method's name: `execute` runs again, and the wait that `kwargs` numbers gets the stored event.
+EXECUTE_AGAIN = "execute again"
 
 
 class WaitEnded(BaseException):
@@ -88,7 +90,7 @@ def run_task(task: BaseOperator, context: Context) -> Done:
 
 def _enter(task: BaseOperator, context: Context) -> Any:
     job = context.job
-    if job.method is None:
+    if job.method is None or job.method == EXECUTE_AGAIN:
         checked_before = not job.first_step and isinstance(task, BaseSensorOperator) and task.mode == "reschedule"
         for callback in () if checked_before else task.callbacks.get("execute", ()):
             try:

@@ -71,7 +71,7 @@ class Worker:
         except TimeoutError:
             pass
         error = "execution_timeout passed, so the try was stopped"
-        return Done(Outcome(job.id, job.token, "error", error=error, kill=None if job.method else "timeout"))
+        return Done(Outcome(job.id, job.token, "error", error=error, kill="timeout"))
 
     def tokens(self) -> Iterable[int]:
         return self.running

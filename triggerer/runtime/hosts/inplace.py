@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import logging
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
 import msgspec
@@ -25,12 +25,14 @@ from triggerer.runtime.hosts.threads import Threads
 from triggerer.runtime.loading import find_task
 from triggerer.runtime.messages import Call, Called, Outcome, Spec, unpack_spec
 from triggerer.runtime.specs import spec_of
-from triggerer.runtime.steps import WaitEnded, resolved, terms_of
+from triggerer.runtime.steps import EXECUTE_AGAIN, WaitEnded, resolved, terms_of
 from triggerer.runtime.waits.findings import use_up_signals
 from triggerer.runtime.waits.making import load_drivers, make_wait
 from triggerer.runtime.waits.poked import poke
 from triggerer.runtime.waits.poller import Poller
 from triggerer.runtime.waits.wait import CLEANUP_SECONDS, Wait, Waits
+
+Keep = Callable[[Outcome], bool]  # Stores an event, and says whether the claim still held.
 
 
 async def _wind_up(main: asyncio.Task[Any]) -> None:
@@ -106,43 +108,58 @@ class StepHost(Host):
         threading.Thread(target=run, daemon=True).start()
         return await asyncio.wrap_future(future)
 
-    def check_once(self, trigger: BaseTrigger, context: Context) -> Any:
+    def check_once(self, trigger: BaseTrigger, context: Context, interval: float) -> Any:
         with contextlib.suppress(RuntimeError):
             asyncio.get_running_loop()
-            return poke(trigger, context)  # For `await super().poke(context)` in an async poke.
-        return resolved(poke(trigger, context))
+            return poke(trigger, context, interval)  # For `await super().poke(context)` in an async poke.
+        return resolved(poke(trigger, context, interval))
 
     def wait(self, sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context) -> Any:
-        job, trigger = context.job, adapted(trigger, context.job)
+        job, number = context.job, context.job.waits + 1
+        if (job.method, job.kwargs) == (EXECUTE_AGAIN, str(number)):
+            value, memory = job.event, context.stored_state()
+        else:
+            event = self._event(sensor, adapted(trigger, job), context)
+            value, memory = event.value, event.memory
+        context.job = msgspec.structs.replace(job, memory=memory, waits=number)
+        context["state"] = decode_state(memory)
+        return values.decode(value)
+
+    def _event(self, sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context) -> Outcome:
+        job, own_execute = context.job, overrides(sensor, "execute")
         terms = terms_of(sensor, job, trigger, True)
         spec = unpack_spec(spec_of(trigger, terms, job.try_number, context.stored_state()))
         use_up_signals(job)
-        first = job.method is None and not job.waits  # To leave a later one would repeat the method that began it.
-        self.may_give_back = first and not overrides(sensor, "execute")
-        outcome = self.run_wait(job, spec, once=first and sensor.mode == "reschedule")
+        if job.waits and not own_execute:
+            self.ask("wait_again", job.id, job.token, spec.memory)
+        elif spec.memory != job.memory:  # As a deferral stores it.
+            self.ask("keep_state", job.id, job.token, spec.memory)
+        self.may_give_back = not own_execute
+        # Code of the user's may follow the wait in `execute`, so a retry must pass through there with the event.
+        again = own_execute and job.method in (None, EXECUTE_AGAIN)
+        resume = (EXECUTE_AGAIN, str(terms.number), 0) if again else ("execute_complete", None, terms.number)
+
+        def keep(event: Outcome) -> bool:
+            return bool(self.ask("keep_event", job.id, job.token, event.value, event.acked, event.memory, *resume))
+
+        # A later wait keeps its slot, since what the method that began it has set on `self` would be gone.
+        outcome = self.run_wait(job, spec, sensor.mode == "reschedule" and not job.waits, keep)
         if outcome.kind != "event":
             if outcome.kind == "missing":
                 outcome.due = self.now() + 1
             raise WaitEnded(outcome)
-        # What follows is then no longer a check, which a lost worker would simply make again.
-        own_step = overrides(sensor, "execute_complete") and not overrides(sensor, "execute")
-        if own_step and not outcome.acked and not self.keep_event(outcome, terms.number):
+        # A method of the user's is no check, which a lost worker would simply make again.
+        if (outcome.acked if own_execute else overrides(sensor, "execute_complete")) and not keep(outcome):
             raise WaitEnded(Outcome(job.id, job.token, "returned"))
-        context.job = msgspec.structs.replace(job, memory=outcome.memory, waits=terms.number)
-        context["state"] = decode_state(outcome.memory)
-        return values.decode(outcome.value)
-
-    def keep_event(self, event: Outcome, number: int) -> bool:
-        """False if the claim is lost."""
-        return bool(self.ask("keep_event", event.id, event.token, event.value, event.memory, number, event.acked))
-
-    def run_wait(self, job: Job, spec: Spec, once: bool) -> Outcome:
-        rows = self.ask("check_log", job.id) if once or job.try_number > 1 else None
-        outcome: Outcome = self.run_loop(self._wait(job, spec, once, rows[0][0] if rows else None))
         return outcome
 
-    async def _wait(self, job: Job, spec: Spec, once: bool, report: str | None) -> Outcome:
-        sink = _OneWait(self, once, spec.terms.number)
+    def run_wait(self, job: Job, spec: Spec, once: bool, keep: Keep) -> Outcome:
+        rows = self.ask("check_log", job.id) if once or job.try_number > 1 else None
+        outcome: Outcome = self.run_loop(self._wait(job, spec, once, keep, rows[0][0] if rows else None))
+        return outcome
+
+    async def _wait(self, job: Job, spec: Spec, once: bool, keep: Keep, report: str | None) -> Outcome:
+        sink = _OneWait(self, once, keep)
         waits = Waits(sink, once)
         wait = waits.live[job.token] = make_wait(Poller(waits), job.id, job.token, spec)
         load_drivers(type(wait.trigger))
@@ -164,8 +181,8 @@ class StepHost(Host):
 class _OneWait:
     """The sink of a wait on a worker."""
 
-    def __init__(self, host: StepHost, once: bool, number: int) -> None:
-        self._host, self._once, self._number = host, once, number
+    def __init__(self, host: StepHost, once: bool, keep: Keep) -> None:
+        self._host, self._once, self._keep = host, once, keep
         self.ended: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
     def outcome(self, outcome: Outcome) -> None:
@@ -175,7 +192,7 @@ class _OneWait:
             self._host.ask("keep_state", outcome.id, outcome.token, outcome.memory)
 
     async def store(self, outcome: Outcome) -> bool:
-        stored = self._host.keep_event(outcome, self._number)
+        stored = self._keep(outcome)
         self.ended.set_result(outcome if stored else Outcome(outcome.id, outcome.token, "returned"))
         return stored
 

@@ -26,6 +26,7 @@ class Findings(msgspec.Struct, omit_defaults=True):
     try_number: int = 0
     fired: bool = False
     parts: dict[str, Finding] = {}
+    held: dict[int, dict[str, Finding]] = {}  # Acknowledged events, for waits that a retry has yet to reach.
 
     @classmethod
     def read(cls, memory: str | None) -> "Findings":
@@ -38,11 +39,13 @@ class Findings(msgspec.Struct, omit_defaults=True):
         """Another wait keeps only each part's state, and any acknowledged event that the task has not got past."""
         if (number, try_number) == (self.number, self.try_number):
             return self
-        passed_on = self.fired and number > self.number
-        parts = {
-            name: found if found.acked and not passed_on else Finding(found.state) for name, found in self.parts.items()
-        }
-        return Findings(number, try_number, parts=parts)
+        acked, held = {name: found for name, found in self.parts.items() if found.acked}, dict(self.held)
+        if number < self.number and try_number:  # By hand, an earlier wait may have other parts of the same names.
+            held[self.number], acked = acked, {}
+        elif number > self.number and self.fired:
+            acked = {}
+        parts = {name: Finding(found.state) for name, found in self.parts.items()} | acked | held.pop(number, {})
+        return Findings(number, try_number, parts=parts, held=held)
 
     def signals(self) -> list[str]:
         return sorted({name for found in self.parts.values() for name in found.signals})

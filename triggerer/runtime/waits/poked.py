@@ -7,6 +7,7 @@ from triggerer.authoring.context import Context
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.functions import PokeReturnValue
 from triggerer.authoring.host import host
+from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, Taker, current_wait, read_answer
 
 
@@ -23,7 +24,7 @@ class _PokedWait:
         """A check gives its reason in its answer."""
 
 
-async def poke(trigger: BaseTrigger, context: Context) -> PokeReturnValue | NotYet:
+async def poke(trigger: BaseTrigger, context: Context, interval: float) -> PokeReturnValue | NotYet:
     name = type(trigger).__name__
     if not isinstance(trigger, PollingTrigger):
         raise UsageError(f"{name} waits for an event, so it cannot be poked")
@@ -38,8 +39,8 @@ async def poke(trigger: BaseTrigger, context: Context) -> PokeReturnValue | NotY
         answer = read_answer(await trigger.check())
     finally:
         current_wait.reset(outer)
-    if isinstance(answer, NotYet):
-        return answer
+    if isinstance(answer, NotYet):  # The subclass may have a condition of its own, so its pace is never slowed.
+        return NotYet(answer.reason) if (answer.check_in or 0) > seconds(interval, "poke_interval") else answer
     if answer.ack is not None:
         raise takes_messages
     return PokeReturnValue(True, answer.payload)

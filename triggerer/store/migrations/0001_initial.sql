@@ -213,6 +213,7 @@ create table callback (
     task_state task_state not null,
     detail text,
     spec bytea,
+    memory text,  -- For the `on_kill` of a wait on a worker, which has no `spec`: the state to build its trigger from.
     queue text collate "C" not null,
     node text collate "C",
     token bigint,

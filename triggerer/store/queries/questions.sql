@@ -18,9 +18,13 @@ on conflict (task, key) do update set value = excluded.value, pushed_at = now() 
 
 -- name: keep_event
 -- Stores the event of a wait on a worker, before it is acknowledged or used. No row means that the claim is lost.
-update triggerer.task
-set method = 'execute_complete', kwargs = null, event = $3, memory = coalesce($4, memory), waits = $5, acked = $6
+update triggerer.task set event = $3, acked = $4, memory = coalesce($5, memory), method = $6, kwargs = $7, waits = $8
 where id = $1 and token = $2 and state = 'running' returning true;
+
+-- name: wait_again
+-- A sensor's method has used its event, and only checks again.
+update triggerer.task set event = null, memory = coalesce($3, memory), method = null, kwargs = null
+where id = $1 and token = $2 and state = 'running';
 
 -- name: keep_state
 update triggerer.task set memory = $3 where id = $1 and token = $2 and state = 'running';

@@ -135,8 +135,8 @@ begin
         where lane.free > 0
     ), claimed as (
         update task set state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
-            turn = null, waits = case when method is null then 0 else waits end,
-            start_try = case when method is null then try_number + (try_started is null)::int else start_try end,
+            turn = null, waits = case when method is null and try_started is null then 0 else waits end,
+            start_try = case when method is null and try_started is null then try_number + 1 else start_try end,
             token = nextval('claim_token'), try_number = try_number + (try_started is null)::int,
             try_started = coalesce(try_started, now()), first_started = coalesce(first_started, now())
         where id = any(array(select id from fitting where fits order by priority desc, woken desc, turn, since limit want))
@@ -159,7 +159,8 @@ begin
             join task t on t.id = o.id and t.token = o.token and t.state = 'running' group by o.kind
         loop
             if batch.kind in ('failed', 'skipped', 'error') then
-                perform queue_callbacks(array_agg(id), 'kill', kill) from unnest(batch.outcomes) where kill is not null group by kill;
+                perform queue_callbacks(array_agg(id), 'kill', kill) from unnest(batch.outcomes) join task t using (id)
+                where kill is not null and t.method is null group by kill;
             end if;
             perform settle(batch.kind, batch.outcomes);
         end loop;
@@ -237,7 +238,8 @@ end $$;
 
 -- Records how callbacks went, and claims up to `want` more, each with the job of its task.
 create or replace function exchange_callbacks(node_id text, node_session bigint, outcomes outcome[], want int)
-returns table (id bigint, token bigint, kind text, try_number int, task_state text, detail text, spec bytea, about job)
+returns table (id bigint, token bigint, kind text, try_number int, task_state text, detail text, spec bytea, memory text,
+    about job)
 language plpgsql as $$
 #variable_conflict use_column
 declare me node := enter(node_id, node_session);
@@ -254,6 +256,6 @@ begin
             order by due_at, id limit want))
         returning *
     )
-    select c.id, c.token, c.kind, c.try_number, c.task_state::text, c.detail, c.spec, j
+    select c.id, c.token, c.kind, c.try_number, c.task_state::text, c.detail, c.spec, c.memory, j
     from claimed c join job j on j.id = c.task order by c.id;
 end $$;

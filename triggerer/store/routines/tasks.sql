@@ -16,8 +16,8 @@ return coalesce((select include_deferred from pool where name = pool_name), fals
 
 create or replace function queue_callbacks(ids bigint[], what text, reason text default null) returns void language plpgsql as $$
 begin
-    insert into callback (task, kind, try_number, task_state, detail, queue)
-    select t.id, what, t.try_number, t.state, coalesce(reason, t.error), t.queue
+    insert into callback (task, kind, try_number, task_state, detail, queue, memory)
+    select t.id, what, t.try_number, t.state, coalesce(reason, t.error), t.queue, case when what = 'kill' then t.memory end
     from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
     where t.id = any(ids) and what = any(g.callbacks);
     if found then perform hint('callbacks'); end if;
@@ -114,15 +114,15 @@ declare retried bigint[]; spent outcome[];
 begin
     with judged as materialized (
         select o.id, restart, o.error, o.memory, t.try_number,
-            t.try_number - t.tries_before <= g.retries
-                and (t.method is not null and not restart
-                     or coalesce(sensor_deadline(t.first_started, g.timeout) > now(), true)) as again,
-            least(now() + make_interval(secs => retry_pause(
-                      g.retry_delay, g.retry_factor, g.max_retry_delay, t.try_number - t.tries_before)),
-                  sensor_deadline(t.first_started, g.timeout)) as due_at
+            t.try_number - t.tries_before <= g.retries and coalesce(deadline > now(), true) as again,
+            least(deadline, now() + make_interval(secs => retry_pause(
+                g.retry_delay, g.retry_factor, g.max_retry_delay, t.try_number - t.tries_before))) as due_at,
+            -- A combined sensor's parts that have passed are not checked again, so what they pushed must stay.
+            g.timeout is not null and strpos(coalesce(o.memory, t.memory, ''), E'\n') > 0 as has_parts
         from unnest(outcomes) o join task t on t.id = o.id
         join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
-        lateral (select o.kind = 'error' and (t.acked and t.event is not null and g.repeatable_start) is not true as restart) r
+        lateral (select o.kind = 'error' and (t.acked and t.event is not null and g.timeout is not null) is not true as restart) r,
+        lateral (select case when restart or t.method is null then sensor_deadline(t.first_started, g.timeout) end as deadline) d
     ), waiting as (
         update task t set state = 'up_for_retry', since = now(), trail = stamp(trail, 'up_for_retry'), due_at = j.due_at,
             error = j.error, holds = t.holds and keeps_slot(t.pool), woken = false, try_started = null, crashes = 0,
@@ -134,7 +134,7 @@ begin
         insert into attempt (task, try_number, error) select id, try_number, error from judged where again
         on conflict (task, try_number) do update set error = excluded.error
     ), forgotten as (
-        delete from xcom x using judged j where x.task = j.id and j.again and j.restart
+        delete from xcom x using judged j where x.task = j.id and j.again and j.restart and not j.has_parts
     )
     select array_agg(id) filter (where again), array_agg(outcome(id, 'failed', error)) filter (where not again)
     into retried, spent from judged;
