@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 
+import asyncpg
 import pytest
 
 from sensors import AllOf, AnyOf, PythonSensor
@@ -21,6 +22,7 @@ from triggerer import (
     task,
 )
 from triggerer.authoring.outline import outline
+from triggerer.store.database import QUERIES
 from triggerer.testing import run_task, run_trigger
 from triggers import AllOfTrigger, AnyOfTrigger, TimeDeltaTrigger
 
@@ -250,3 +252,26 @@ async def test_a_retry_waits_anew_for_parts_made_by_hand_but_keeps_a_sensors_and
     await service.serve()
     submits, gathers = (await service.run("d")).tasks
     assert (submits.result, gathers.result) == ({"job": 2, "inner": {"message": 1}}, {"seen": 1})
+
+
+async def test_a_late_record_of_parts_does_not_overwrite_what_their_event_stored(service):
+    service.write("""
+        from sensors import AllOf, WebhookSensor
+        with DAG("d"):
+            AllOf(task_id="t", sensors=[WebhookSensor(task_id="never")], deferrable=True)
+    """)
+    node = await service.serve()
+    await service.client.start("d")
+    [(task_id, token)] = await until(lambda: service.sql("select id, token from trigger where token is not null"))
+    node.kill()
+    connection = await asyncpg.connect(service.url)
+    try:
+        async with connection.transaction():  # As an event and the claim that follows it.
+            await connection.execute("delete from triggerer.trigger")
+            await connection.execute("update triggerer.task set state = 'running', token = 0, memory = 'whole'")
+            late = asyncio.create_task(service.sql(QUERIES["keep_parts"], task_id, token, "half"))
+            blocked = "select from pg_locks where not granted and $1 = any(pg_blocking_pids(pid))"
+            await until(lambda: service.sql(blocked, connection.get_server_pid()))
+    finally:
+        await connection.close()
+    assert (await late, (await service.sql("select memory from task"))[0][0]) == ([], "whole")

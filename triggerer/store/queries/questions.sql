@@ -38,4 +38,4 @@ on conflict (task) do update set report = excluded.report, written_at = now();
 
 -- name: keep_parts
 -- Stores what a wait's parts have found, so that their events may be acknowledged. No row means that the claim is lost.
-update triggerer.task t set memory = $3 where id = $1 and triggerer.holds_claim(t, $2) returning true;
+select true where triggerer.keep_parts($1, $2, $3);
