@@ -149,12 +149,23 @@ def test_conf_overrides_the_params_that_are_declared():
 
 
 @pytest.mark.parametrize(
-    "use", ["params.day", "params['d' ~ 'ay']", "params.get('day') | default('x')", "params.values() | first"]
+    "use",
+    [
+        "params.day",
+        "params['d' ~ 'ay']",
+        "params.get('day') | default('x')",
+        "params.values() | first",
+        "(params | string)[9:16]",
+    ],
 )
 def test_an_overridden_param_never_becomes_code(use):
+    uses_others = 'echo {{ params.kept }} "$D"  # {{ macros.datetime.now() }}'
     with DAG("d", params={"day": "default", "kept": 1}):
         direct = BashOperator(task_id="direct", bash_command="echo {{ " + use + " }}")
-        safe = BashOperator(task_id="safe", bash_command='echo {{ params.kept }} "$D"', env={"D": "{{ params.day }}"})
-    assert run_task(direct, conf={"day": "default", "kept": 2}).result == "default"
-    assert f"overrides (day), {OUTSIDE} `env`" in run_task(direct, conf={"day": "a; echo b"}).error
+        safe = BashOperator(task_id="safe", bash_command=uses_others, env={"D": "{{ params.day }}"})
+    assert run_task(direct, conf={"day": "default", "other": 2}).result == "default"
+    assert (
+        f"`params.day`, which this run's conf overrides, {OUTSIDE} `env`"
+        in run_task(direct, conf={"day": "a; echo b"}).error
+    )
     assert run_task(safe, conf={"day": "a; echo b"}).result == "1 a; echo b"

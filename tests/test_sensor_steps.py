@@ -220,3 +220,70 @@ async def test_a_retry_gives_a_later_waits_message_to_that_wait(service, start):
             Two(task_id="t", retries=1, retry_delay=0.5)
     """)
     assert await ends(service, run) == [({"order": 2, "payment": 1}, 2)]
+
+
+async def test_a_loop_by_hand_gets_the_message_that_it_failed_on(service, start):
+    _, run = await start("""
+        class Loop(BaseOperator):
+            def execute(self, context):
+                self.defer(AnyOfTrigger({"message": Message("q"), "late": TimeDeltaTrigger(600)}))
+            def execute_complete(self, context, event):
+                assert event["message"] < 3 or context["try_number"] > 1
+                got = context["state"]["got"] = [*context["state"].get("got", []), event["message"]]
+                return got if len(got) == 3 else self.execute(context)
+        with DAG("d"):
+            Loop(task_id="t", retries=1, retry_delay=0)
+    """)
+    assert await ends(service, run) == [([1, 2, 3], 2)]
+
+
+async def test_a_loop_through_a_sensors_own_execute_keeps_its_order_over_a_retry(service, start):
+    _, run = await start("""
+        class Collects(Receives):
+            def execute(self, context):
+                return super().execute(context)
+            def execute_complete(self, context, event):
+                while not flag(f"{self.task_id}-{event}"):
+                    time.sleep(0.01)
+                assert event < 2 or context["try_number"] > 1
+                got = context["state"]["got"] = [*context["state"].get("got", []), event]
+                return got if len(got) == 3 else self.execute(context)
+        in_each_mode(Collects, retries=1)
+    """)
+    assert await ends(service, run) == [([1, 2, 3], 2)] * 3
+
+
+async def test_a_retry_passes_through_the_code_that_made_a_sensor_of_its_own(service, start):
+    _, run = await start("""
+        class Delegates(BaseSensorOperator):
+            def execute(self, context):
+                message = Receives(task_id="inner").execute(context)
+                assert context["try_number"] > 1
+                return ["loaded", message]
+        with DAG("d"):
+            Delegates(task_id="t", retries=1, retry_delay=0)
+    """)
+    assert await ends(service, run) == [(["loaded", 1], 2)]
+
+
+async def test_a_wait_that_only_its_step_can_build_costs_a_retry_when_its_node_stops(service, start):
+    source = """
+        class OnSelf(BaseSensorOperator):
+            number = 1
+            def build_trigger(self, context):
+                return Job(self.number)
+            def execute_complete(self, context, event):
+                self.number = 2
+                return event if event == 2 else self.execute(context)
+        def two_waits(context):
+            return [OnSelf(task_id="inner", poke_interval=0.1).execute(context)]
+        with DAG("d", default_args=dict(retries=1, retry_delay=0)):
+            OnSelf(task_id="on_self", poke_interval=0.1)
+            task(two_waits)()
+    """
+    node, run = await start(source, "--grace-period", 0.5)
+    await until(lambda: len({each["pid"] for each in service.marks("check", number=2)}) == 2)
+    await node.stop()
+    service.raise_flag("go")
+    await service.serve()
+    assert await ends(service, run) == [(2, 2), ([2], 2)]

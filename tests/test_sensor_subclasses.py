@@ -4,7 +4,7 @@ import pytest
 
 from sensors import AllOf, AwaitMessageSensor, DateTimeSensor, SqsSensor
 from tests.rig import MODES
-from triggerer import BaseSensorOperator, NotYet, PollingTrigger, TriggerEvent
+from triggerer import DAG, BaseSensorOperator, NotYet, PollingTrigger, TriggerEvent, task
 from triggerer.testing import run_task
 from triggers import TimeDeltaTrigger
 
@@ -77,6 +77,12 @@ def test_a_far_moment_under_super_poke_does_not_slow_the_subclasss_own_condition
 
     result = run_task(DataOrCutoff(task_id="t", target_time="2027-03-01T09:00Z", **mode), now="2027-03-01T00:00Z")
     assert (result.state, result.waited < 300) == ("success", True)
+
+
+def test_a_sensor_that_is_given_a_copy_of_the_context_says_so(mode):
+    waits = task(lambda **context: BuiltIn(task_id="inner", **mode).execute(context), task_id="t")
+    with DAG("d"):
+        assert "needs the task's context itself" in run_task(waits()).error
 
 
 class Acknowledges(PollingTrigger):

@@ -163,7 +163,7 @@ class _TestHost(StepHost):
                 self._report = text
             case "check_log", _:
                 return [[self._report]]
-            case "wait_again" | "keep_event" | "keep_state" | "keep_parts", _:
+            case "begin_wait" | "keep_event" | "keep_state" | "keep_parts", _:
                 return [[True]]
             case _:
                 raise UsageError("this task reads the service's database, so test it with `triggerer run`")

@@ -208,9 +208,9 @@ class BaseOperator(Linked, metaclass=_OperatorType):
 
     def for_step(self, context: Context) -> Self:
         """A new instance for one step, with templates rendered and other tasks' results filled in."""
-        instance = object.__new__(type(self))
+        instance, plan = object.__new__(type(self)), self._plan()
         vars(instance).update(vars(self))
-        if plan := self._plan():
+        if plan:
             pulled = _pull(self.outputs_used(), context) if self._uses_outputs else {}
             for name in plan:
                 vars(instance)[name] = self._filled(name, pulled, context)

@@ -66,6 +66,7 @@ class BaseSensorOperator(BaseOperator):
         """
         if not overrides(self, "build_trigger"):
             raise UsageError(f"{type(self).__name__} needs a `poke(self, context)` method")
+        _check_context(self, context)
         return host().check_once(self._built(context), context, self.poke_interval)
 
     def build_trigger(self, context: Any) -> BaseTrigger:
@@ -74,6 +75,7 @@ class BaseSensorOperator(BaseOperator):
 
     def condition(self, context: Context) -> BaseTrigger:
         """The trigger to wait for: that of `poke` or of `build_trigger`, whichever the nearest class defines."""
+        _check_context(self, context)
         if _poke_is_nearest(type(self)):
             return BaseSensorOperator.build_trigger(self, context)
         return self._built(context)
@@ -116,6 +118,14 @@ class BaseSensorOperator(BaseOperator):
 
     #: For a sensor inside another: the way to it from the task, such as "sensors.0.".
     part_path = ""
+
+
+def _check_context(sensor: BaseSensorOperator, context: object) -> None:
+    if not isinstance(context, Context):
+        raise UsageError(
+            f"{type(sensor).__name__} needs the task's context itself, not a copy; "
+            "make the sensor a task of its own, or take the parameter `context` in place of `**context`"
+        )
 
 
 def overrides(operator: BaseOperator, method: str) -> bool:

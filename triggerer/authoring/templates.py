@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -77,6 +77,36 @@ def check(source: str, field: str, safe_way: str | None) -> None:
         raise refuse_outside_text(field, f"`{min(unsafe)}`", safe_way)
 
 
+class _Guarded(Mapping[str, Any]):
+    def __init__(self, declared: dict[str, Any], refusals: dict[str, UsageError]) -> None:
+        self._declared, self._refusals = declared, refusals
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._refusals:
+            raise self._refusals[name]
+        return self._declared[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._declared)
+
+    def __len__(self) -> int:
+        return len(self._declared)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def _constant_params(context: Context, field: str, safe_way: str) -> Mapping[str, Any]:
+    """To read one that `conf` overrides is an error: its new value is from outside, and its old one is not wanted."""
+    declared = fresh(context.declared_params())
+    refusals = {
+        name: refuse_outside_text(field, f"`params.{name}`, which this run's conf overrides", safe_way)
+        for name, value in declared.items()
+        if context["conf"].get(name, value) != value
+    }
+    return _Guarded(declared, refusals) if refusals else dict(declared)
+
+
 def render(source: str, field: str, context: Context, safe_way: str | None = None) -> str:
     """Render one template. With `safe_way`, the field holds code, and that parameter is where values belong."""
     import jinja2
@@ -86,13 +116,9 @@ def render(source: str, field: str, context: Context, safe_way: str | None = Non
     names = _names_in(source)
     try:
         given = {**constants, **{name: context[name] for name in names if name in context}}
-        text = _compile(source).render(given)
         if safe_way and "params" in names:
-            declared = context.declared_params()
-            overridden = [name for name in declared if repr(given["params"].get(name)) != repr(declared[name])]
-            if overridden and text != _compile(source).render(given, params=fresh(declared)):
-                raise refuse_outside_text(field, f"params that `conf` overrides ({', '.join(overridden)})", safe_way)
-        return text
+            given["params"] = _constant_params(context, field, safe_way)
+        return _compile(source).render(given)
     except jinja2.UndefinedError as error:
         known = [*context, *constants]
         hint = "".join(advice(name, known) for name in sorted(names.difference(known))[:1])

@@ -26,7 +26,7 @@ from triggerer.settings import from_environment
 
 QUEUE_GRACE_SECONDS = 600.0  # On a live node, a last check may have to wait its turn behind many others.
 TIMER_LEAD_SECONDS = 10.0  # How long before its moment a far-off wait is taken by a node.
-#: In place of a method's name: `execute` runs again, and the wait that `kwargs` numbers gets the stored event.
+#: In place of a method's name: `execute` runs again, and the sensor that `kwargs` names gets the stored event.
 EXECUTE_AGAIN = "execute again"
 
 

@@ -44,10 +44,15 @@ async def _wind_up(main: asyncio.Task[Any]) -> None:
         await asyncio.wait(rest, timeout=1)
 
 
+def _alike(sensor: BaseOperator, anew: BaseOperator) -> bool:
+    """Whether a new step would wait for the same, though a method has run on this instance."""
+    return repr(vars(sensor)) == repr(vars(anew))
+
+
 class StepHost(Host):
     """A host that can run a whole step by itself, given a way to `ask`. Users' functions run in threads."""
 
-    #: Whether the wait under way may start over elsewhere: not inside a user's own `execute`, which runs once a try.
+    #: Whether the wait under way may start over elsewhere, with no method of the user's running twice in a try.
     may_give_back = False
 
     def find_task(self, job: Job) -> tuple[BaseOperator, Context]:
@@ -115,29 +120,29 @@ class StepHost(Host):
         return resolved(poke(trigger, context, interval))
 
     def wait(self, sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context) -> Any:
-        job, number = context.job, context.job.waits + 1
-        if (job.method, job.kwargs) == (EXECUTE_AGAIN, str(number)):
+        job = context.job
+        if (job.method, job.kwargs) == (EXECUTE_AGAIN, sensor.task_id):
             value, memory = job.event, context.stored_state()
         else:
             event = self._event(sensor, adapted(trigger, job), context)
             value, memory = event.value, event.memory
-        context.job = msgspec.structs.replace(job, memory=memory, waits=number)
+        kept_for = None if job.kwargs == sensor.task_id else job.kwargs
+        context.job = msgspec.structs.replace(job, memory=memory, waits=job.waits + 1, kwargs=kept_for)
         context["state"] = decode_state(memory)
         return values.decode(value)
 
     def _event(self, sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context) -> Outcome:
-        job, own_execute = context.job, overrides(sensor, "execute")
+        job, task = context.job, context["task"] or sensor
+        made_by_task = type(sensor) is not type(task)
+        enclosed = made_by_task or overrides(task, "execute")  # Code of the user's goes on after the wait.
         terms = terms_of(sensor, job, trigger, True)
         spec = unpack_spec(spec_of(trigger, terms, job.try_number, context.stored_state()))
         use_up_signals(job)
-        if job.waits and not own_execute:
-            self.ask("wait_again", job.id, job.token, spec.memory)
-        elif spec.memory != job.memory:  # As a deferral stores it.
-            self.ask("keep_state", job.id, job.token, spec.memory)
-        self.may_give_back = not own_execute
-        # Code of the user's may follow the wait in `execute`, so a retry must pass through there with the event.
-        again = own_execute and job.method in (None, EXECUTE_AGAIN)
-        resume = (EXECUTE_AGAIN, str(terms.number), 0) if again else ("execute_complete", None, terms.number)
+        self.may_give_back = not enclosed and (not job.waits or _alike(sensor, task.for_step(context)))
+        if job.waits or spec.memory != job.memory:
+            self.ask("begin_wait", job.id, job.token, spec.memory, self.may_give_back)
+        again = made_by_task or (enclosed and job.method in (None, EXECUTE_AGAIN))  # A retry must reach that code.
+        resume = (EXECUTE_AGAIN, sensor.task_id, 0) if again else ("execute_complete", None, terms.number)
 
         def keep(event: Outcome) -> bool:
             return bool(self.ask("keep_event", job.id, job.token, event.value, event.acked, event.memory, *resume))
@@ -149,7 +154,7 @@ class StepHost(Host):
                 outcome.due = self.now() + 1
             raise WaitEnded(outcome)
         # A method of the user's is no check, which a lost worker would simply make again.
-        if (outcome.acked if own_execute else overrides(sensor, "execute_complete")) and not keep(outcome):
+        if (outcome.acked if enclosed else overrides(task, "execute_complete")) and not keep(outcome):
             raise WaitEnded(Outcome(job.id, job.token, "returned"))
         return outcome
 

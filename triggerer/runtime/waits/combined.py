@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
+import zlib
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
@@ -105,11 +106,15 @@ class CombinedWait(Wait):
 
     def begin(self, moved: bool) -> None:
         try_number = 0 if self.trigger.same_in_every_try else self.try_number
-        found = self._findings = Findings.read(self.memory).taken_over_by(self.terms.number, try_number)
+        keys = {name: self._key(name) for name in self.trigger.parts}
+        found = self._findings = Findings.read(self.memory).taken_over_by(self.terms.number, try_number, keys)
         found.parts = {name: found.parts.get(name, Finding()) for name in self.trigger.parts}
         self._parts = [_Part(self, name, record) for name, record in found.parts.items()]
         self._checks_before = self.log.checks
         self.task = self.waits.sink.spawn(self._start(moved), self.token)
+
+    def _key(self, name: str) -> str:
+        return f"{name} {zlib.crc32(repr(self.trigger.parts[name]).encode()):x}"
 
     async def _start(self, moved: bool) -> None:
         parts = [part for part in self._parts if part.record.end is None]
@@ -160,6 +165,7 @@ class CombinedWait(Wait):
         elif outcome.kind in ("event", "success"):
             record.end, record.value, record.reason, record.faulted = "event", outcome.value, "", False
             record.signals, record.acked = _signals_of(wait), outcome.acked
+            record.part = self._key(part.name) if outcome.acked else ""
         elif outcome.kind in ("failed", "skipped"):
             record.end, record.reason = outcome.kind, outcome.error or ""
             record.faulted &= bool(outcome.kill)

@@ -1,5 +1,7 @@
 """What the parts of a combined wait have found, as the second line of the task's memory keeps it."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from triggerer.authoring.context import Job
@@ -14,6 +16,7 @@ class Finding(msgspec.Struct, omit_defaults=True):
     end: str | None = None  # "event", "failed" or "skipped"
     value: str | None = None
     acked: bool = False  # Its event is gone from its source, so this is the only copy.
+    part: str = ""  # With `acked`: which trigger it is from, by name and arguments.
     signals: list[str] = []  # The names of the signals in its event.
     # The rest is kept up only when the part ends or is rescheduled.
     reason: str = ""
@@ -26,7 +29,7 @@ class Findings(msgspec.Struct, omit_defaults=True):
     try_number: int = 0
     fired: bool = False
     parts: dict[str, Finding] = {}
-    held: dict[int, dict[str, Finding]] = {}  # Acknowledged events, for waits that a retry has yet to reach.
+    held: dict[str, Finding] = {}  # Acknowledged events, for waits that a retry has yet to reach.
 
     @classmethod
     def read(cls, memory: str | None) -> "Findings":
@@ -35,16 +38,18 @@ class Findings(msgspec.Struct, omit_defaults=True):
     def written_in(self, memory: str | None) -> str:
         return (memory or "{}").partition("\n")[0] + "\n" + msgspec.json.encode(self).decode()
 
-    def taken_over_by(self, number: int, try_number: int) -> "Findings":
+    def taken_over_by(self, number: int, try_number: int, keys: Mapping[str, str]) -> "Findings":
         """Another wait keeps only each part's state, and any acknowledged event that the task has not got past."""
         if (number, try_number) == (self.number, self.try_number):
             return self
         acked, held = {name: found for name, found in self.parts.items() if found.acked}, dict(self.held)
         if number < self.number and try_number:  # By hand, an earlier wait may have other parts of the same names.
-            held[self.number], acked = acked, {}
+            held |= {found.part: found for found in acked.values()}
+            acked = {}
         elif number > self.number and self.fired:
             acked = {}
-        parts = {name: Finding(found.state) for name, found in self.parts.items()} | acked | held.pop(number, {})
+        acked |= {name: held.pop(key) for name, key in keys.items() if key in held and name not in acked}
+        parts = {name: Finding(found.state) for name, found in self.parts.items()} | acked
         return Findings(number, try_number, parts=parts, held=held)
 
     def signals(self) -> list[str]:

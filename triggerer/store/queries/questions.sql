@@ -21,9 +21,10 @@ on conflict (task, key) do update set value = excluded.value, pushed_at = now() 
 update triggerer.task set event = $3, acked = $4, memory = coalesce($5, memory), method = $6, kwargs = $7, waits = $8
 where id = $1 and token = $2 and state = 'running' returning true;
 
--- name: wait_again
--- A sensor's method has used its event, and only checks again.
-update triggerer.task set event = null, memory = coalesce($3, memory), method = null, kwargs = null
+-- name: begin_wait
+-- Any earlier event has been used. With $4 the step only checks again; without, a lost worker's retry repeats it.
+update triggerer.task set memory = coalesce($3, memory), acked = false, event = case when not $4 then event end,
+    method = case when not $4 then method end, kwargs = case when not $4 then kwargs end
 where id = $1 and token = $2 and state = 'running';
 
 -- name: keep_state
