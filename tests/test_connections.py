@@ -53,6 +53,7 @@ def test_any_text_is_read_or_refused_by_its_variable(text):
         ("http://https://", {"host": None}),
         ("PostgreSQL://[::1]:5/db?a=1&a=2&b=", {"conn_type": "postgres", "host": "::1", "extra": {"a": "2", "b": ""}}),
         ("http://api:80/%40scope?to=me@x", {"schema": "@scope", "extra": {"to": "me@x"}}),
+        ("postgres://[::1]/a@b", {"host": "::1", "schema": "a@b"}),
         ("aws:", {"conn_type": "aws"}),
         ('{"password": 123456, "schema": 0, "port": "80"}', {"password": "123456", "schema": "0", "port": 80}),
     ],

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sensors import FileSensor
@@ -44,6 +44,7 @@ PARTS = st.sampled_from(["a", "*", "**", "?", "[ab]", ".*", "*.csv", "x.csv", "[
 
 
 @given(st.lists(FILES, min_size=1, max_size=8), st.lists(PARTS, min_size=1, max_size=4), st.booleans())
+@example(["x.csv"], ["*", "**"], True)
 def test_a_pattern_matches_what_glob_matches(files, parts, recursive):
     with tempfile.TemporaryDirectory() as folder:
         make(Path(folder), *files)

@@ -176,9 +176,11 @@ for text in json.load(sys.stdin):
 print(json.dumps(answers))
 """
 # Airflow takes these for something else without a word, and we read or refuse them: a type with a capital or "_",
-# the type again as the protocol, a "://" that is no protocol, and an __extra__ that is no object.
+# the type again as the protocol, a "://" that is no protocol, an __extra__ that is no object, and what may be a
+# password with a /, ? or # in it.
 MISREAD = re.compile(
     r"[^:{]*[A-Z_]|(\w+)://.*\1://|[^:{]+://(?![a-z][a-zA-Z\d+]*://(?!.*://)).*://|.*__extra__=(?!%7B%22)"
+    r"|[^:{]+://(?:\w+://)?[^/?#]*:[^/?#]*[/?#].*@"
 )
 
 

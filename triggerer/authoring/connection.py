@@ -151,7 +151,7 @@ def _from_uri(text: str) -> dict[str, Any]:
         raise ValueError
     parts = urlsplit(f"//{rest}")
     names = "".join(pair.partition("=")[0] for pair in parts.query.split("&"))
-    if ":" in parts.netloc and "@" in parts.path + names + parts.fragment:
+    if ":" in re.sub(r"\[.*\]", "", parts.netloc) and "@" in parts.path + names + parts.fragment:
         raise ValueError  # A password such as 12/ab would make the login a host, and be sent to it.
     host = unquote(parts.hostname or "")
     if "/" in host:  # A path, whose letter case `hostname` would lose.

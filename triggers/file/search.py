@@ -53,7 +53,7 @@ class Search:
         part, rest = parts[0], parts[1:]
         if part == "**" and self._recursive:
             for folder in self._folders(path, hidden=False):
-                if not rest:
+                if not rest and os.path.isdir(folder):
                     yield from self._branch(folder, [])
                 yield from self._branch(folder, rest or ["*"])
         elif is_pattern(part):
