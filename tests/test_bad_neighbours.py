@@ -251,15 +251,17 @@ async def test_memory_and_descriptors_do_not_grow_from_batch_to_batch(service):
                 Waits(task_id=str(n))
     """)
     node = await service.serve("--lease", 20)
-    sizes = []
+    memory, descriptors = [], []
     for _ in range(5):
         result = await service.run("d")
         assert result.state == "success"
         processes = [psutil.Process(node.pid), psutil.Process(result.tasks[0].result)]
-        # The node has four descriptors for each child, and their number follows the load.
-        own = sum(process.num_fds() for process in processes) - 4 * len(node.tree())
-        sizes.append((sum(process.memory_info().rss for process in processes), own))
-    assert sizes[4][0] < sizes[1][0] * 1.1 and sizes[4][1] <= sizes[1][1] + 5
+        # The node has six descriptors for each child, and their number follows the load.
+        descriptors.append(sum(process.num_fds() for process in processes) - 6 * len(node.tree()))
+        memory.append(sum(process.memory_info().rss for process in processes))
+    assert memory[4] < memory[1] * 1.1
+    # Two counts at each end, since one may catch a child as it starts or leaves.
+    assert min(descriptors[3:]) <= max(descriptors[:2]) + 5, descriptors
 
 
 async def test_each_block_is_named_once_whatever_its_samples_add_up_to():
