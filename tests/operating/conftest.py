@@ -27,6 +27,8 @@ class Flag(PollingTrigger):
         return f"the flag {{self.name}}"
 
     async def check(self):
+        if self.name == "outage":
+            mark("outage check")
         if flag(f"{{self.name}}-down"):
             raise PassingFault("the flag server is down")
         return TriggerEvent(self.name) if flag(self.name) else NotYet(self.says)

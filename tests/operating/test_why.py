@@ -22,6 +22,7 @@ async def test_a_wait_shows_its_subject_node_checks_and_times_in_every_mode(live
 async def test_checks_cost_no_write_and_a_fault_is_counted_and_kept(live, client):
     client.report_patience = 60  # So that no report that was asked for is still on its way.
     run = await client.start("eager", {"flag": "outage"})
+    await until(lambda: live.marks("outage check"))  # A node that is still loading a wait has nothing to report.
     key = (await checked(client, run)).wait.id
 
     async def written_at():
