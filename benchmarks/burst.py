@@ -30,7 +30,8 @@ async def measure(bench):
         began = time.perf_counter()
         await service.client.start_many("one", [{"n": n} for n in range(count)])
         bench.record("Runs started", count / (time.perf_counter() - began), "runs/s")
-        await service.sql("select cancel_tasks(array_agg(id)) from task")
+        await service.sql("select act('cancel', array_agg(id), false, false) from task")
+        await workload.settled(service, "exists (select from postponed)")
         began = time.perf_counter()
         for n in range(300):
             await service.client.start("one", {"n": n})

@@ -77,7 +77,7 @@ with DAG("many"):
 
 _BUSY = """
 select exists (select from task where state = 'queued' order by (case when holds then '' else pool end))
-    or exists (select from task where holds)
+    or exists (select from task where state = 'running')
 """
 
 

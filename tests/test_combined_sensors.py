@@ -1,6 +1,7 @@
 """AnyOf and AllOf: one wait, whose parts keep their own terms."""
 
 import asyncio
+import json
 from collections import Counter
 
 import asyncpg
@@ -118,7 +119,10 @@ def test_parts_nest_and_keep_their_templates_inputs_and_execute_complete(mode):
             task_id="inner", sensors=[part("no"), Doubles(task_id="x", python_callable=echo, op_args=[first])]
         )
         whole = AllOf(task_id="t", sensors=[inner, task.sensor(echo)("{{ ds }}")], **mode)
-    assert [(each.name, each.downstream) for each in outline(dag, "d.py").tasks] == [("first", [1]), ("t", [])]
+    assert [(each["name"], each["downstream"]) for each in json.loads(outline(dag, "d.py").tasks)] == [
+        ("first", [1]),
+        ("t", []),
+    ]
     result = run_task(whole, logical_date="2027-01-01", upstream={"first": 21})
     assert result.result == {"inner": {"x": (42, {"seen": True})}, "echo": "2027-01-01"}
 
@@ -268,7 +272,9 @@ async def test_a_late_record_of_parts_does_not_overwrite_what_their_event_stored
     try:
         async with connection.transaction():  # As an event and the claim that follows it.
             await connection.execute("delete from triggerer.trigger")
-            await connection.execute("update triggerer.task set state = 'running', token = 0, memory = 'whole'")
+            await connection.execute(
+                "update triggerer.task set state = 'running', holds = true, token = 0, memory = 'whole'"
+            )
             late = asyncio.create_task(service.sql(QUERIES["keep_parts"], task_id, token, "half"))
             blocked = "select from pg_locks where not granted and $1 = any(pg_blocking_pids(pid))"
             await until(lambda: service.sql(blocked, connection.get_server_pid()))

@@ -97,7 +97,7 @@ async def test_results_context_and_templates(service):
         r"^\d\d:\d\d:\d\d skips: skipped, flow.py:\d+: the command exited with code 99$", done.stderr, re.MULTILINE
     )
     assert "\x1b" not in done.stderr
-    was_deferred = "select name from task where exists (select from unnest(trail) n where n % 16 = 3)"
+    was_deferred = "select name from task where 'deferred' = any((trail).states)"
     assert [row["name"] for row in await service.sql(was_deferred)] == ["defers"]
 
 

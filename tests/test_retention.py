@@ -1,11 +1,11 @@
 """Old runs and events are pruned, and nothing that must stay holds up the rest."""
 
-import msgspec
 import pytest
 
 from tests.rig import until
 from triggerer import DAG, Asset, EmptyOperator, UsageError
 from triggerer.authoring.outline import outline
+from triggerer.roles.scheduler.catalog import publish_dags
 
 MONTH = 30 * 86400
 
@@ -13,7 +13,7 @@ MONTH = 30 * 86400
 async def publish(database, dag_id, **parameters):
     with DAG(dag_id, **parameters) as dag:
         EmptyOperator(task_id=dag_id)
-    await database.fetch("publish_dags", msgspec.json.encode([shape := outline(dag, "dag.py")]).decode())
+    await publish_dags(database, [shape := outline(dag, "dag.py")])
     return shape
 
 
@@ -75,7 +75,7 @@ async def test_a_foreground_run_that_nobody_continues_is_cancelled_and_then_prun
     shape = await publish(database, "d")
     await service.sql("delete from dag")
     for run_id in ("abandoned", "continued"):
-        graph = shape.digest, [], msgspec.json.encode(shape.tasks).decode()
+        graph = shape.digest, [], shape.size, shape.tasks
         await database.fetch("make_private_run", "d", run_id, "{}", None, None, *graph, "dag.py")
     await service.sql("update run set created_at = now() - interval '40 days'")
     await service.sql("update graph set used_at = now() - interval '40 days'")

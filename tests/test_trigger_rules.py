@@ -5,7 +5,6 @@ import itertools
 import random
 
 import asyncpg
-import msgspec
 
 from tests.rig import until
 from triggerer import DAG, EmptyOperator
@@ -56,7 +55,7 @@ async def test_random_graphs_end_alike_in_whatever_order_their_tasks_end(service
         chance = random.Random(seed)
         dag, own, expected = random_dag(chance)
         shape = outline(dag, "dag.py")
-        graph = shape.digest, [], msgspec.json.encode(shape.tasks).decode()
+        graph = shape.digest, [], shape.size, shape.tasks
         leaves = [expected[task.task_id] for task in dag.tasks if not task.downstream_task_ids]
         for order in range(3):
             await database.fetch("make_private_run", "d", f"{seed}.{order}", "{}", None, None, *graph, "dag.py")

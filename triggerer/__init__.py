@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from triggerer.authoring.errors import SkipTask as SkipTask
     from triggerer.authoring.errors import UsageError as UsageError
     from triggerer.authoring.functions import PokeReturnValue as PokeReturnValue
+    from triggerer.authoring.functions import UserFunction as UserFunction
     from triggerer.authoring.links import chain as chain
     from triggerer.authoring.operator import BaseOperator as BaseOperator
     from triggerer.authoring.operators import BashOperator as BashOperator
     from triggerer.authoring.operators import EmptyOperator as EmptyOperator
     from triggerer.authoring.operators import PythonOperator as PythonOperator
     from triggerer.authoring.sensor import BaseSensorOperator as BaseSensorOperator
+    from triggerer.authoring.sensor import PokeTrigger as PokeTrigger
     from triggerer.authoring.trigger import BaseTrigger as BaseTrigger
     from triggerer.authoring.trigger import NotYet as NotYet
     from triggerer.authoring.trigger import PollingTrigger as PollingTrigger

@@ -16,8 +16,6 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from triggerer.authoring import host, modules, values
 from triggerer.authoring.clients import close_clients
 from triggerer.authoring.context import RETURN_VALUE, Context, Job
@@ -32,7 +30,8 @@ from triggerer.authoring.trigger import BaseTrigger
 from triggerer.runtime.callbacks import kill
 from triggerer.runtime.hosts.inplace import StepHost
 from triggerer.runtime.loading import dags_of
-from triggerer.runtime.messages import Outcome, unpack_spec
+from triggerer.runtime.messages import Outcome
+from triggerer.runtime.specs import read_spec
 from triggerer.runtime.steps import resolved
 from triggerer.runtime.steps import run_task as run_step
 from triggerer.runtime.waits.wait import Wait
@@ -137,7 +136,8 @@ class _TestHost(StepHost):
     def _step(self, job: Job) -> Outcome:
         done = run_step(self.task, Context(job, self.dag))
         if deferral := done.deferral:
-            outcome = self.run_wait(msgspec.structs.replace(job), unpack_spec(deferral.spec), False, lambda _: True)
+            job.memory = deferral.memory
+            outcome = self.run_wait(job, read_spec(deferral.spec), False, lambda _: True)
             job.method, job.kwargs, job.waits = deferral.method, deferral.kwargs, deferral.number
             return outcome
         assert done.outcome

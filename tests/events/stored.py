@@ -45,7 +45,7 @@ async def has_fault(service, asset, words):
     """Wait until a fault with these words is on the record of an asset's watcher."""
 
     async def recorded():
-        rows = await service.sql("select report from check_log join watcher w on task = -w.id where asset = $1", asset)
+        rows = await service.sql("select report from check_log join watcher w on task = w.wait where asset = $1", asset)
         return any(entry.fault and words in entry.reason for row in rows for entry in read_check_log(row[0]).entries)
 
     await until(recorded, step=0.2)

@@ -164,7 +164,7 @@ watch("counts", Counts())
 async def test_a_watcher_runs_once_goes_on_from_its_state_after_a_death_or_an_edit_and_stops_when_unused(service):
     async def counted_to(count):
         assert await has_events(service, "counts", count) == list(range(1, count + 1))
-        await holds(service, "memory = $1 from watcher", f'{{"count":{count}}}')
+        await holds(service, "memory::json->>'state' = $1 from watcher", f'{{"count":{count}}}')
         assert [mark["at_count"] for mark in service.marks("start")] == list(range(0, count, 3))
         return service.marks("start")[-1]["pid"]
 

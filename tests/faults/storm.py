@@ -14,6 +14,7 @@ from tests.rig import until
 from tests.rig.postgres import Postgres
 from tests.rig.proxy import Proxy
 from tests.rig.service import Service
+from triggerer.store.schema import FINGERPRINT
 
 LEASE = 1.5
 WAITS_PER_RUN = 2
@@ -68,11 +69,12 @@ with DAG("consumer", schedule=[Asset("log", watchers=[AssetWatcher(name="stream"
 """
 
 # Takes the checks of claims' tokens out of the store, to show that the checker would notice.
-REMOVE_FENCE = r"""
+REMOVE_FENCE = rf"""
 do $$ declare routine oid; begin
     for routine in select oid from pg_proc where proname in ('settle_waits', 'exchange', 'defer_tasks') loop
         execute regexp_replace(pg_get_functiondef(routine), 'and \w\.token = \w\.token', '', 'g');
     end loop;
+    update installed set fingerprint = ({FINGERPRINT});
 end $$
 """
 

@@ -29,14 +29,15 @@ with plan as (select * from unnest($1::bigint[], $2::task_state[], $3::text[], $
               p(id, state, kind, node, faulted)),
 tasks as (
     update task t set state = p.state, node = p.node, holds = p.state = 'running', token = t.id, try_started = now(),
-        due_at = case when p.state = 'up_for_reschedule' then now() end
+        due_at = case when p.state = 'up_for_reschedule' then now() end,
+        method = case when p.state = 'deferred' then 'execute_complete' end
     from plan p where t.id = p.id
 ), logs as (
     insert into check_log (task, report)
     select id, '{"entries":[{"reason":"down","fault":true,"first_at":1,"last_at":1}]}' from plan where faulted
 )
-insert into trigger (id, start_at, queue, classpath, node, token, about, spec)
-select id, now(), 'default', kind, node, id, '', '' from plan where state = 'deferred'
+insert into trigger (id, start_at, queue, pool, classpath, node, token, about, spec)
+select id, now(), 'default', 'default_pool', kind, node, id, '', '' from plan where state = 'deferred'
 """
 
 

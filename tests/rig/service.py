@@ -16,6 +16,7 @@ import psutil
 
 from tests.rig import SAFE_ENVIRONMENT, until
 from triggerer import Client, settings
+from triggerer.store.database import open_database
 
 COMMAND = str(Path(sys.executable).with_name("triggerer"))
 
@@ -100,8 +101,8 @@ class Process:
 
 
 class Service:
-    def __init__(self, folder, database_url):
-        self.folder, self.url = folder, database_url
+    def __init__(self, folder, database_url, migrate=True):
+        self.folder, self.url, self._migrate = folder, database_url, migrate
         self.dags, self.flags = folder / "dags", folder / "flags"
         for made in (self.dags, self.flags, folder / "lib"):
             made.mkdir(parents=True)
@@ -177,6 +178,9 @@ class Service:
         await until(reached, timeout)
 
     async def __aenter__(self):
+        if self._migrate and self.url:
+            async with open_database(self.client.settings, "always"):
+                pass
         return self
 
     async def __aexit__(self, *exception):

@@ -12,13 +12,13 @@ import msgspec
 from triggerer.authoring import values
 from triggerer.authoring.errors import UsageError, nearest
 from triggerer.authoring.host import host
+from triggerer.authoring.memory import decode_state, encode_state
 from triggerer.authoring.parameters import identifier
 
 if TYPE_CHECKING:
     from triggerer.authoring.dag import DAG
 
 RETURN_VALUE = "return_value"
-MAX_STATE_BYTES = 64 * 1024
 
 
 class Job(msgspec.Struct, array_like=True, gc=False):
@@ -42,7 +42,7 @@ class Job(msgspec.Struct, array_like=True, gc=False):
     method: str | None = None
     kwargs: str | None = None
     event: str | None = None
-    memory: str | None = None  # `context["state"]`, as stored.
+    memory: str | None = None  # A `Memory`, as stored.
     first_step: bool = True  # Of this try.
     waits: int = 0  # How many it has been through since `execute` began.
 
@@ -178,16 +178,5 @@ class Context(MutableMapping[str, Any]):
         return self.dag.params | self.dag.task_params(self.job.task_id)
 
     def stored_state(self) -> str | None:
-        """The text of `context["state"]`, as it is now."""
+        """The task's memory, with `context["state"]` as it is now."""
         return encode_state(self._made["state"], self.job.memory) if "state" in self._made else self.job.memory
-
-
-def decode_state(memory: str | None) -> dict[str, Any]:
-    """A task's memory has its state on the first line. A second one belongs to the parts of a combined wait."""
-    return values.decode(memory and memory.partition("\n")[0]) or {}
-
-
-def encode_state(state: dict[str, Any], memory: str | None = None) -> str:
-    """`memory`, with this state in the place of its own."""
-    _, newline, parts = (memory or "").partition("\n")
-    return values.encode(state, "context['state']", limit=MAX_STATE_BYTES) + newline + parts

@@ -28,7 +28,7 @@ class UserFunction(Portable):
     parameters name. With none, it is an import path. Arguments and results must be stored values.
     """
 
-    def __init__(self, path: str, job: list[Any] | None = None, label: str = "", on_loop: bool = False) -> None:
+    def __init__(self, path: str, job: dict[str, Any] | None = None, label: str = "", on_loop: bool = False) -> None:
         self.path, self.job, self.label, self.on_loop = path, job, label or path, on_loop
 
     @classmethod

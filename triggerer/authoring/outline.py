@@ -60,7 +60,8 @@ class DagOutline(msgspec.Struct):
     defined_at: str
     digest: str
     callbacks: list[str]
-    tasks: list[TaskOutline]
+    size: int
+    tasks: str  # `TaskOutline`s as JSON. A node only passes them on, and there may be 100,000.
     paused: bool
     description: str | None
     tags: list[str]
@@ -81,15 +82,16 @@ def outline(dag: DAG, file: str) -> DagOutline:
     _check_default_args(dag)
     positions = {task.task_id: position for position, task in enumerate(tasks)}
     upstreams = Counter(name for task in tasks for name in task.downstream_task_ids)
-    outlines = [_task_outline(task, positions, upstreams[task.task_id]) for task in tasks]
+    outlines = msgspec.json.encode([_task_outline(task, positions, upstreams[task.task_id]) for task in tasks])
     callbacks = sorted(dag.callbacks)
     return DagOutline(
         dag_id=dag.dag_id,
         file=file,
         defined_at=dag.defined_at,
-        digest=hashlib.sha256(msgspec.json.encode([outlines, callbacks])).hexdigest(),
+        digest=hashlib.sha256(outlines + msgspec.json.encode(callbacks)).hexdigest(),
         callbacks=callbacks,
-        tasks=outlines,
+        size=len(tasks),
+        tasks=outlines.decode(),
         paused=dag.is_paused_upon_creation,
         description=dag.description and str(dag.description).replace("\0", ""),
         tags=[str(tag).replace("\0", "") for tag in dag.tags],

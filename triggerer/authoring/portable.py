@@ -1,6 +1,7 @@
 """Objects that travel between processes as a class path and their constructor's arguments."""
 
 import functools
+import importlib
 import inspect
 from typing import Any, Self
 
@@ -41,7 +42,15 @@ def _positional_names(cls: type) -> list[str]:
 
 
 def path_of(target: Any) -> str:
-    """The path by which another process finds a class or a function."""
+    """The path by which another process finds a class or a function.
+
+    One of ours is known by its public name, as in `triggers:S3KeyTrigger`, so that stored waits outlast a move.
+    """
+    package = target.__module__.partition(".")[0]
+    if package in ("triggerer", "triggers"):
+        ours = importlib.import_module(package)
+        if target.__qualname__ in ours.__all__ and getattr(ours, target.__qualname__) is target:
+            return f"{package}:{target.__qualname__}"
     if "<" in target.__qualname__:
         raise UsageError(
             f"{target.__qualname__} has no name that another process can import; define it at the top level of its file"

@@ -26,7 +26,7 @@ _INSTANT = timedelta(microseconds=1)
 _LARGEST_CLOCK_CHANGE = timedelta(hours=3)
 
 
-class Schedule(msgspec.Struct, frozen=True):
+class Schedule(msgspec.Struct, frozen=True, tag_field="version", tag=2, omit_defaults=True):
     """A cron line in a zone, or an interval, between two optional dates. All moments in and out are in UTC."""
 
     cron: str | None = None

@@ -22,6 +22,7 @@ from triggerer.settings import from_environment
 
 #: While a sensor builds its first trigger: when the task started. Reschedule mode builds it anew for each check.
 sensor_began: ContextVar[float | None] = ContextVar("sensor_began", default=None)
+_OF_ONE_STEP = ("woken_at", "method", "kwargs", "event", "memory")
 
 
 class BaseSensorOperator(BaseOperator):
@@ -108,10 +109,9 @@ class BaseSensorOperator(BaseOperator):
         function = getattr(self, attribute)
         if attribute == "poke" and type(self).poke is PythonSensor.poke:
             function = getattr(self, "python_callable", function)
-        job = msgspec.structs.replace(context.job, method=None, kwargs=None, event=None, memory=None)
         return UserFunction(
             self.part_path + attribute,
-            list(msgspec.structs.astuple(job)),
+            {name: value for name, value in msgspec.structs.asdict(context.job).items() if name not in _OF_ONE_STEP},
             getattr(function, "__qualname__", type(function).__name__),
             on_loop=may_run_on_loop and inspect.iscoroutinefunction(function),
         )

@@ -181,7 +181,11 @@ class CurrentWait(Protocol):
 
     @property
     def id(self) -> int:
-        """The task's id in the store, or minus the watcher's."""
+        """Its id in the store, which for a task's wait is the task's."""
+
+    @property
+    def watcher(self) -> int | None:
+        """The id of the watcher that it runs for; None if it is a task's."""
 
     @property
     def try_number(self) -> int: ...

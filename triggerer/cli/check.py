@@ -38,7 +38,7 @@ async def check(settings: Settings, path: Path, as_json: bool) -> int:
     if as_json:
         print_json(
             {
-                "dags": [{"dag_id": dag.dag_id, "file": dag.file, "tasks": len(dag.tasks)} for dag in dags],
+                "dags": [{"dag_id": dag.dag_id, "file": dag.file, "tasks": dag.size} for dag in dags],
                 "errors": [{"file": file, "error": error} for file, error in sorted(errors.items())],
             }
         )

@@ -11,13 +11,16 @@ def db() -> None:
 
 @db.command()
 @json_option
-@runs_async(*DATABASE_SETTINGS)
+@runs_async(*DATABASE_SETTINGS, "grace_period")
 async def migrate(settings: Settings, as_json: bool) -> None:
-    """Bring the schema up to date. Every other command does this too, when it starts."""
-    from triggerer.store.database import open_database
-    from triggerer.store.migrate import VERSION
+    """Bring the database to this version. `serve` does this too, when it starts.
 
-    async with open_database(settings):
+    Nodes of an older version finish their running tasks, hand over, and exit.
+    """
+    from triggerer.store.database import open_database
+    from triggerer.store.schema import VERSION
+
+    async with open_database(settings, "always"):
         answer(as_json, {"version": VERSION}, f"the schema is at version {VERSION}")
 
 

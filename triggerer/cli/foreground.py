@@ -49,7 +49,6 @@ async def run(
     Exits with 0 on success, 1 on failure and 2 on bad input.
     """
     import anyio
-    import msgspec
 
     from triggerer.authoring.parameters import identifier
     from triggerer.cli.node_log import configure_logs
@@ -76,9 +75,9 @@ async def run(
     async with open_zygote(folder) as zygote:
         dag = _choose(await Inspector(zygote, settings.import_timeout).read(name), file, dag_id)
         dates = run_dates(logical_date, dag.timezone, dag.schedule)
-        async with open_database(settings) as database:
+        async with open_database(settings, "if unused") as database:
             keyring = await open_keyring(database, settings)
-            graph = dag.digest, dag.callbacks, msgspec.json.encode(dag.tasks).decode()
+            graph = dag.digest, dag.callbacks, dag.size, dag.tasks
             await database.insist("make_private_run", dag.dag_id, run_id, conf_text, *dates, *graph, name)
             key = await _take_over(database, dag, run_id, conf_text if conf else None, dates[0])
             node = Node(database, keyring, zygote, settings, ["worker", "triggerer"], key)

@@ -50,7 +50,7 @@ async def serve(settings: Settings, dags: Path | None, roles: str) -> None:
     any_port = not (click.get_current_context().params["port"] or os.environ.get("TRIGGERER_PORT"))
     async with (
         open_zygote(folder, eager=chosen != ["web"]) as zygote,
-        open_database(settings, _DATABASE_PATIENCE) as database,
+        open_database(settings, "always", _DATABASE_PATIENCE) as database,
     ):
         node = Node(database, await open_keyring(database, settings), zygote, settings, chosen)
         stop = anyio.Event()

@@ -29,7 +29,9 @@ class Actions(Waits):
         """Cancel a run, or some of its tasks. Those that have ended stay as they are."""
         if tasks is None:
             _, key = await self._find_run(run, run_id)
-            return int((await self._fetch("cancel_run", key))[0][0])
+            [(count, unfinished)] = await self._fetch("cancel_run", key)
+            await self._finish(unfinished)
+            return int(count)
         return await self._act("cancel", await self._choose(run, run_id, tasks))
 
     async def clear(
@@ -54,15 +56,14 @@ class Actions(Waits):
 
     async def poke(self, run: Run | str, run_id: str | None = None, *, tasks: TaskIds = None) -> int:
         """Make waits check now, and tasks in a retry delay try now."""
-        return await self._act("poke", await self._choose(run, run_id, tasks))
+        return await self._act_in_batches("poke", await self._choose(run, run_id, tasks), only_waits=False)
 
     async def act_on_waits(self, action: str, ids: Iterable[int]) -> int:
         """Poke, clear, cancel or mark ("success", "failed", "skipped") those of these waits that are still waiting."""
         action, ids = one_of(action, "the action", get_args(WaitAction)), list(ids)
         if not all(isinstance(key, int) and 0 < key < 2**63 for key in ids):
             raise UsageError("ids must be the `id`s of waits")
-        batches = [ids[first : first + _BATCH] for first in range(0, len(ids), _BATCH)]
-        return sum([await self._act(action, batch, only_waits=True) for batch in batches])
+        return await self._act_in_batches(action, ids, only_waits=True)
 
     async def act_on_matching_waits(self, action: str, **filters: str | None) -> int:
         """`act_on_waits` for all that `waits` lists with these filters."""
@@ -87,9 +88,15 @@ class Actions(Waits):
             await self._find_task(run, key, name)  # Says what is wrong with the name.
         return [row["id"] for row in rows if states is None or row["state"] in states]
 
+    async def _act_in_batches(self, action: str, ids: list[int], only_waits: bool) -> int:
+        batches = [ids[first : first + _BATCH] for first in range(0, len(ids), _BATCH)]
+        return sum([await self._act(action, batch, only_waits=only_waits) for batch in batches])
+
     async def _act(self, action: str, ids: list[int], downstream: bool = False, only_waits: bool = False) -> int:
         # Never repeated: clearing twice would stop the try that the first time started.
         try:
-            return int(await (await self.database()).value("act", action, ids, downstream, only_waits))
+            [(count, unfinished)] = await (await self.database()).fetch("act", action, ids, downstream, only_waits)
         except Unavailable as error:
             raise UsageError(f"the database gave no answer, so look whether this was done: {error}") from None
+        await self._finish(unfinished)
+        return int(count)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from triggerer import settings as configuration
 from triggerer.authoring.errors import UsageError
 from triggerer.settings import Settings
-from triggerer.store.database import Database, Unavailable, open_database
+from triggerer.store.database import Database, Refused, Unavailable, open_database
 from triggerer.store.keys import Keyring
 
 _PATIENCE = 30.0
@@ -49,9 +49,17 @@ class Session:
             try:
                 return await database.fetch(name, *args)
             except Unavailable as error:
+                if isinstance(error, Refused) and error.lasting:
+                    (await database.connect()).terminate()  # It says so if the cause is an upgrade.
+                    raise UsageError(f"the database refused: {error}") from None
                 if asyncio.get_running_loop().time() > give_up:
                     raise UsageError(f"the database does not answer: {error}") from None
                 await asyncio.sleep(0.25)
+
+    async def _finish(self, runs: list[int] | None) -> None:
+        """Carry a large change through, a chunk at a time. If this process ends first, the nodes do."""
+        while runs and (await self._fetch("advance", runs))[0][0]:
+            pass
 
     async def close(self) -> None:
         await self._stack.aclose()

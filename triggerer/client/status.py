@@ -50,6 +50,7 @@ class Status(Session):
         await self._fetch(
             "set_pool", identifier(name, "a pool's name"), whole_number(slots, "slots", 1), include_deferred
         )
+        await self._finish((await self._fetch("apply_pool", name))[0][0])
 
     async def problems(self, nodes: list[NodeInfo] | None = None) -> list[str]:
         """What keeps work from running, in sentences."""

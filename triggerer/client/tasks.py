@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -14,7 +14,18 @@ from triggerer.authoring.parameters import one_of, whole_number
 from triggerer.client.causes import cause_of
 from triggerer.client.names import NotFound, pruned
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, page_of, read_cursor
-from triggerer.client.records import ENDED_STATES, TASK_STATES, Log, Page, Run, Span, TaskDetail, TaskInfo, TryError
+from triggerer.client.records import (
+    ENDED_STATES,
+    TASK_STATES,
+    Log,
+    Page,
+    Run,
+    Span,
+    TaskDetail,
+    TaskInfo,
+    TaskState,
+    TryError,
+)
 from triggerer.client.shown import shown
 from triggerer.client.status import Status
 from triggerer.client.waits import Waits, history_of
@@ -25,9 +36,9 @@ _POSITION_BITS = 20
 _FOLLOW_PAUSE = 0.4  # Longer than a node holds output back.
 
 
-def timeline_of(trail: list[int]) -> list[Span]:
-    """The states in a task's trail; the store's `stamp` has the encoding. A final state takes no time."""
-    stamps = [(TASK_STATES[entry % 16], datetime.fromtimestamp(entry // 16 / 1000, UTC)) for entry in trail]
+def timeline_of(states: list[TaskState], times: list[datetime]) -> list[Span]:
+    """The states in a task's trail. A final state takes no time."""
+    stamps = list(zip(states, times, strict=True))
     ends = [*(start for _, start in stamps[1:]), None]
     return [
         Span(state, start, start if state in ENDED_STATES else end)
@@ -73,7 +84,7 @@ class Tasks(Waits, Status):
                     cause=cause,
                     why=mask(why),
                     wait=wait,
-                    timeline=timeline_of(row["trail"]),
+                    timeline=timeline_of(row["states"], row["times"]),
                 )
             )
         return tasks

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar
 
+import structlog
 from msgspec.structs import astuple
 
 from triggerer.authoring.masking import mask
@@ -23,6 +24,8 @@ BATCH = 1000
 BATCH_BYTES = 32 * 1024 * 1024
 
 T = TypeVar("T")
+
+log = structlog.get_logger()
 
 
 def take(queue: deque[T], size: Callable[[T], int]) -> list[T]:
@@ -108,7 +111,8 @@ class Exchange:
                 continue
             try:
                 await self._write(_latest(from_waits), from_tasks, deferrals, want)
-            except BadValue:
+            except BadValue as error:
+                log.error("the database refused a batch, so each outcome is written alone", error=str(error))
                 await self._write_singly(from_waits, from_tasks, deferrals)
             self._waits_written += len(from_waits)
             if deferrals:
@@ -133,8 +137,18 @@ class Exchange:
                     await self._write(*alone)
                 except BadValue as error:
                     failed = [Outcome(item.id, item.token, "failed", error=f"its outcome cannot be stored: {error}")]
-                    await self._write(failed, failed, [])
+                    await self._insist_on(failed)
+        await asyncio.sleep(0 if any(kinds) else 1)  # With nothing to write, it was the claim that failed.
         self.bell.ring()
+
+    async def _insist_on(self, failed: list[Outcome]) -> None:
+        try:
+            await self._write(failed, failed, [])
+        except BadValue as error:
+            log.error("the database refused to fail a task; trying again", error=str(error))
+            self._from_tasks.extend(failed)
+            self.from_waits(failed)
+            await asyncio.sleep(1)
 
     async def _tell_stored(self, written: list[Outcome]) -> None:
         if asked := [
@@ -143,7 +157,8 @@ class Exchange:
             rows = await self._lease.database.insist("stored_events", [outcome.id for outcome in asked])
             stored = {token for (token,) in rows}
             for outcome in asked:
-                self._to_confirm.pop(outcome.token)(outcome.token in stored)
+                if tell := self._to_confirm.pop(outcome.token, None):
+                    tell(outcome.token in stored)
 
 
 def _masked(outcome: Outcome) -> Outcome:

@@ -7,7 +7,6 @@ rejoins under a new session. That refuses whatever it sent before, and tells it 
 from __future__ import annotations
 
 import asyncio
-import importlib.metadata
 import json
 import os
 import secrets
@@ -22,7 +21,8 @@ import structlog
 from triggerer.roles import metrics
 from triggerer.roles.bell import Bell
 from triggerer.settings import Settings
-from triggerer.store.database import Database, Fenced, Unavailable
+from triggerer.store import schema
+from triggerer.store.database import Database, Fenced, Refused, Unavailable
 from triggerer.store.keys import Keyring
 
 _RETRY_PAUSE = 0.2
@@ -50,7 +50,8 @@ class Lease:
             "id": self.id,
             "host": socket.gethostname(),
             "pid": os.getpid(),
-            "version": importlib.metadata.version("triggerer"),
+            "version": schema.release(),
+            "build": schema.build(),
             "roles": roles,
             "queues": [f"run:{run}"] if run else settings.queue_names,
             "run": run,
@@ -88,7 +89,11 @@ class Lease:
             async with self._turn:
                 try:
                     session = self._session or await self.rejoin()
-                    return await self.database.fetch(name, self.id, session, *args)
+                    began, waited = time.perf_counter(), self.database.lock_waited
+                    rows = await self.database.fetch_now(name, self.id, session, *args, timeout=60)
+                    metrics.lock_wait.observe(waited := self.database.lock_waited - waited)
+                    metrics.lock_hold.observe(time.perf_counter() - began - waited)
+                    return rows
                 except Fenced:
                     log.warning("this node was silent past its lease, and others may have taken its work")
                     self._session = None
@@ -101,14 +106,17 @@ class Lease:
     async def rejoin(self) -> int:
         known = {token for holder in self.holders for token in holder.tokens()}
         about = json.dumps(self._about | {"loading": self.loading})
-        [(session, kept)] = await self.database.fetch("rejoin", about, list(known))
+        session = await self.database.value("rejoin", about)
+        lost = set(await self.database.value("reconcile", self.id, session, list(known)))
         self._session, self._heard_at = session, time.monotonic()
-        if lost := known.difference(kept):
+        if lost:
             for holder in self.holders:
                 holder.notice("revoke", lost)
         return int(session)
 
     def _lose_touch(self, error: Unavailable) -> None:
+        if isinstance(error, Refused):  # The database is there, and has logged it.
+            return
         if not self._outage:
             log.warning("the database is away; work goes on, and results are kept until it returns", error=str(error))
         self._outage = True

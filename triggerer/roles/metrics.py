@@ -38,6 +38,19 @@ wake_latency = Histogram(
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2, 10, 60),
     registry=registry,
 )
+_LOCK_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2, 10)
+lock_wait = Histogram(
+    "triggerer_lock_wait_seconds",
+    "For how long this node's writes waited for the lock that orders all changes of state.",
+    buckets=_LOCK_BUCKETS,
+    registry=registry,
+)
+lock_hold = Histogram(
+    "triggerer_lock_hold_seconds",
+    "For how long they then held it, with the round trip.",
+    buckets=_LOCK_BUCKETS,
+    registry=registry,
+)
 
 _labels: set[str] = set()
 

@@ -6,7 +6,8 @@ import asyncio
 import contextlib
 import gc
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
 
 import anyio
 import structlog
@@ -34,10 +35,20 @@ from triggerer.roles.worker.slots import Worker
 from triggerer.roles.worker.work import LocalExecutor
 from triggerer.runtime.messages import Announce, Reload
 from triggerer.settings import Settings
-from triggerer.store.database import Database
+from triggerer.store.database import BadValue, Database
 from triggerer.store.keys import Keyring
 
 log = structlog.get_logger()
+
+
+async def _keep_running(loop: Callable[..., Awaitable[None]], *args: Any) -> None:
+    """A value that the database will not take stops one of a node's loops for a moment, and never the node."""
+    while True:
+        try:
+            return await loop(*args)
+        except BadValue as error:
+            log.error("the database refused a value; trying again", loop=loop.__qualname__, error=str(error))
+            await asyncio.sleep(2)
 
 
 class Node:
@@ -106,10 +117,14 @@ class Node:
             await self._drain()
             group.cancel_scope.cancel()
         with anyio.move_on_after(5):
-            await self.lease.database.insist("retire_node", self.lease.id)
+            while not (await self.lease.database.insist("retire_node", self.lease.id))[0][0]:
+                pass
 
     def _start(self, group: TaskGroup) -> None:
-        lease, start = self.lease, group.start_soon
+        def start(loop: Callable[..., Awaitable[None]], *args: Any) -> None:
+            group.start_soon(_keep_running, loop, *args)
+
+        lease = self.lease
         for loop in (lease.beat, lease.read_notices, self._exchange.run, self.journal.run, self._trim_pools):
             start(loop)
         start(lease.database.listen, "triggerer", self._hear)

@@ -42,7 +42,7 @@ class AirflowTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         wait = cast(Wait, current_wait.get())
-        self.inner.trigger_id = abs(wait.id)
+        self.inner.trigger_id = wait.id
         self.inner.timeout_after = wait.terms.deadline and datetime.fromtimestamp(wait.terms.deadline, UTC)
         events = events_of(self.inner)
         try:

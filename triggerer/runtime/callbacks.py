@@ -12,7 +12,8 @@ from triggerer.authoring.sensor import BaseSensorOperator
 from triggerer.runtime.airflow import adapted, revived
 from triggerer.runtime.calls import raised
 from triggerer.runtime.loading import find_dag, find_task
-from triggerer.runtime.messages import Called, RunCallback, unpack_spec
+from triggerer.runtime.messages import Called, RunCallback
+from triggerer.runtime.specs import read_spec
 from triggerer.runtime.steps import resolved
 
 
@@ -35,7 +36,7 @@ def _error_of(function: Callable[[], Any]) -> str | None:
 
 def _callbacks(request: RunCallback) -> list[Callable[[], Any]]:
     if request.spec:
-        spec = unpack_spec(request.spec)
+        spec = read_spec(request.spec)
         return [functools.partial(kill, revived(spec.classpath, spec.arguments), request.detail)]
     if request.kind.startswith("dag_"):
         dag = find_dag(request.job)

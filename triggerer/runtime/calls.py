@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from triggerer.authoring import values
-from triggerer.authoring.context import Context, Job, encode_state
+from triggerer.authoring.context import Context, Job
 from triggerer.authoring.errors import CodeMissing, explain
 from triggerer.authoring.functions import PokeReturnValue, UserFunction
+from triggerer.authoring.memory import decode_state, encode_state
 from triggerer.authoring.modules import resolve
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import call_with_context
@@ -27,7 +28,7 @@ def request(function: UserFunction, args: tuple[Any, ...], as_check: bool) -> Ca
     wait = current_wait.get(None)
     return Call(
         function.path,
-        Job(*function.job) if function.job else None,
+        Job(**function.job) if function.job else None,
         function.label,
         values.encode(list(args), f"the input of {function.label}", objects=True, limit=MAX_ARGUMENT_BYTES),
         as_check,
@@ -39,7 +40,7 @@ def result_of(call: Call, called: Called) -> Any:
     """Take the function's changes to `context["state"]`, then return or raise as it did."""
     if called.memory != call.memory and called.memory is not None and (wait := current_wait.get(None)):
         wait.state.clear()
-        wait.state.update(values.decode(called.memory))
+        wait.state.update(decode_state(called.memory))
     if called.trouble:
         raise Relayed(called.value, called.trouble, called.retry_after)
     return values.decode(called.value)

@@ -15,7 +15,7 @@ from triggerer.runtime import inputs
 from triggerer.runtime.airflow import adapted
 from triggerer.runtime.loading import dags_of
 from triggerer.runtime.messages import Inspected, WatcherOutline
-from triggerer.runtime.specs import about, spec_of
+from triggerer.runtime.specs import about, spec_of, write_spec
 from triggerer.runtime.waits.terms import Terms
 from triggerer.runtime.waits.wait import kind_of
 from triggerer.settings import from_environment
@@ -63,10 +63,19 @@ def _watchers(dag: DAG) -> list[WatcherOutline]:
         for watcher in asset.watchers:
             trigger = adapted(watcher.trigger)
             spec = spec_of(trigger, Terms(check_timeout=from_environment().check_timeout))
-            digest = hashlib.sha256(watcher.queue.encode() + spec + _own_code(type(trigger))).hexdigest()
-            if source := type(trigger).source(trigger):
-                digest += f"@{source_id(source)}"
+            # Of what the watcher does, and not of how that is stored, so that no upgrade makes it seem changed.
+            does = repr([watcher.queue, spec.classpath, spec.arguments, spec.terms.check_timeout]).encode()
+            source = type(trigger).source(trigger)
             found.append(
-                WatcherOutline(asset.name, watcher.name, digest, watcher.queue, kind_of(trigger), about(trigger), spec)
+                WatcherOutline(
+                    asset=asset.name,
+                    name=watcher.name,
+                    digest=hashlib.sha256(does + _own_code(type(trigger))).hexdigest(),
+                    source=source_id(source) if source else None,
+                    queue=watcher.queue,
+                    classpath=kind_of(trigger),
+                    about=about(trigger),
+                    spec=write_spec(spec),
+                )
             )
     return found

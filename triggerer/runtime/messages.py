@@ -9,7 +9,7 @@ import msgspec
 
 from triggerer.authoring.context import Job
 from triggerer.authoring.outline import DagOutline
-from triggerer.runtime.waits.terms import Kind, Terms, Trouble
+from triggerer.runtime.waits.terms import Kind, Trouble
 
 Stamp = tuple[int, int, int]  # Changes when a file does.
 
@@ -54,21 +54,12 @@ class Deferral(Record):
     number: int
 
 
-class Spec(Record):
-    """What a trigger row holds, encrypted. It is stored, so fields may only be added at the end, with defaults."""
-
-    classpath: str
-    arguments: str
-    terms: Terms
-    try_number: int = 0
-    memory: str | None = None
-
-
 class Adoption(Record):
     id: int
     token: int
     spec: bytes
     moved: bool
+    watcher: int | None
     memory: str | None
     report: str | None
 
@@ -77,6 +68,7 @@ class WatcherOutline(Record):
     asset: str
     name: str
     digest: str
+    source: str | None
     queue: str
     classpath: str
     about: bytes
@@ -263,7 +255,6 @@ ToNode = Answer | Outcomes | Report | Ask | Forward | Withdraw | Counts | Stuck 
 
 _LENGTH = struct.Struct("<I")
 pack = msgspec.msgpack.Encoder().encode
-unpack_spec = msgspec.msgpack.Decoder(Spec).decode
 
 
 def frame(message: Message) -> bytes:

@@ -18,7 +18,7 @@ from triggerer.authoring.trigger import BaseTrigger, PollingTrigger
 from triggerer.runtime.airflow import adapted
 from triggerer.runtime.loading import find_task
 from triggerer.runtime.messages import Deferral, Done, Outcome
-from triggerer.runtime.specs import about, spec_of
+from triggerer.runtime.specs import about, spec_of, write_spec
 from triggerer.runtime.waits.findings import use_up_signals
 from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, Terms, Trouble, grace, trouble_of, verdict
 from triggerer.runtime.waits.wait import kind_of
@@ -149,7 +149,7 @@ def _deferral(task: BaseOperator, context: Context, deferred: Deferred) -> Defer
     terms.finishes = plain and deferred.method_name == "execute_complete" and bool(task.do_xcom_push)
     memory = context.stored_state()
     use_up_signals(job)
-    spec = spec_of(trigger, terms, job.try_number, memory)
+    spec = write_spec(spec_of(trigger, terms, job.try_number))
     polling, start_at = isinstance(trigger, PollingTrigger), None
     if moment := type(trigger).not_before(trigger):
         start_at = min(moment.timestamp(), terms.deadline or float("inf")) - TIMER_LEAD_SECONDS

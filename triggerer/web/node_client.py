@@ -25,7 +25,3 @@ class NodeClient(Client):
     async def _fetch(self, name: str, *args: Any) -> list[Any]:
         async with self._turns:
             return await (await self.database()).fetch(name, *args, timeout=_QUERY_SECONDS)
-
-    async def _act(self, *args: Any, **options: Any) -> int:
-        async with self._turns:
-            return await super()._act(*args, **options)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import ssl
 from typing import TYPE_CHECKING, Any
 
-from triggerer import Connection, PassingFault
+from triggerer import Connection, PassingFault, libpq
 from triggerer.authoring.connection import is_local
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 30
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+_KINDS_OF_HOST = ("any", "read-write", "read-only", "primary", "standby", "prefer-standby")
 _LIBPQ_NAMES = {"sslrootcert": "verify", "sslcert": "cert", "sslkey": "key"}
 # Lost connections, conflicts, lack of resources, shutdown or a cancelled query, I/O, and a lock that is not free.
 _PASSING_STATES = ("08", "40", "53", "57", "58", "55P03")
@@ -30,17 +32,24 @@ async def connect(connection: Connection, **server_settings: str) -> asyncpg.Con
     """A new session, which also works behind PgBouncer. What it raises has been through `translate`."""
     extra = connection.extra
     refuse_extras(connection, "iam")
-    host = connection.host or extra.get("host") or os.environ.get("PGHOST")
+    hosts = str(connection.host or extra.get("host") or os.environ.get("PGHOST", "")).split(",")
+    ports = str(connection.port or extra.get("port") or "").split(",")
     settings = {name: str(extra[name]) for name in ("application_name", "options") if extra.get(name)}
+    kind = extra.get("target_session_attrs") or None
+    if kind:
+        kind = one_of(kind, "target_session_attrs", _KINDS_OF_HOST)
     try:
-        session: asyncpg.Connection[Any] = await load_driver("asyncpg", None).connect(
-            host=connection.host or extra.get("host"),
-            port=connection.port,
+        session, _ = await libpq.connect_to_first(
+            [
+                {"host": host.strip() or None, "port": port.strip() or None, "target_session_attrs": wanted}
+                for wanted in (["standby", "any"] if kind == "prefer-standby" else [kind])
+                for host, port in zip(hosts, itertools.cycle(ports))
+            ],
             user=connection.login,
             password=connection.password,
             database=connection.schema,
-            ssl=await _tls(extra, is_local(host)),
-            timeout=CONNECT_SECONDS,
+            ssl=await _tls(extra, all(map(is_local, hosts))),
+            timeout=libpq.connect_seconds(extra, CONNECT_SECONDS / len(hosts)),
             statement_cache_size=0,
             server_settings={"application_name": "triggerer-sensor", **settings, **server_settings},
         )
@@ -54,7 +63,7 @@ async def _tls(extra: dict[str, Any], local: bool) -> ssl.SSLContext | str:
     given = {_LIBPQ_NAMES.get(name, name): value for name, value in extra.items() if value not in (None, "")}
     usual = "prefer" if local and not given.keys() & TLS_EXTRAS else "verify-full"
     mode = one_of(given.get("sslmode", usual), "sslmode", _SSL_MODES)
-    if mode in _SSL_MODES[:3]:
+    if mode in _SSL_MODES[:3] and (local or not libpq.needs_proof_of_server(extra)):
         return mode
     context = await tls_context(given | {"verify": True} if given.get("verify") == "system" else given)
     context.check_hostname &= mode != "verify-ca"

@@ -56,7 +56,7 @@ class FileChangesTrigger(BaseTrigger):
         changes, stirred = await Changes.load(), asyncio.Event()
         wait = current_wait.get(None)
         # A task's `run` may be over before a quiet period is, as in reschedule mode.
-        state = wait.state if wait and wait.id > 0 else {}
+        state = wait.state if wait and not wait.watcher else {}
         first_seen: dict[str, float] = dict(state.get(_FIRST_SEEN, {}))
         with closing(Interest(stirred.set)) as interest:
             while True:

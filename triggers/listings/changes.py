@@ -25,9 +25,9 @@ class Changes:
     @staticmethod
     async def load() -> "Changes":
         wait = current_wait.get(None)
-        if wait is None or wait.id >= 0:  # For a task that defers to the trigger, all that exists is new.
+        if wait is None or wait.watcher is None:  # For a task that defers to the trigger, all that exists is new.
             return Changes(None, set())
-        return Changes(-wait.id, set((await host().query("known_items", -wait.id))[0][0]))
+        return Changes(wait.watcher, set((await host().query("known_items", wait.watcher))[0][0]))
 
     def is_new(self, version: str) -> bool:
         """Call this for every item of a listing, with text that names the item and changes when the item does."""

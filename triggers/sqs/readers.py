@@ -24,7 +24,7 @@ def _unreadable(message: Message, error: Unreadable) -> str:
 class Watcher:
     def __init__(self, trigger: SqsTrigger) -> None:
         self.trigger, self.wait = trigger, current_wait.get()
-        self.id = -self.wait.id
+        self.id = self.wait.watcher or 0
         self.inbox: asyncio.Queue[TriggerEvent | Exception] = asyncio.Queue()
         self._unstored: set[asyncio.Future[list[Message] | None]] = set()
 

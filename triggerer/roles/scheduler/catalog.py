@@ -17,6 +17,7 @@ from triggerer.roles.folder import REREAD_SECONDS, Listing, dag_files
 from triggerer.roles.lease import Lease
 from triggerer.roles.scheduler.inspector import Inspector
 from triggerer.runtime.messages import Inspected, WatcherOutline
+from triggerer.store.database import Database
 
 _PATIENCE = 10.0  # For how long unread files hold back the others, and the node's readiness.
 
@@ -52,6 +53,11 @@ def _changes(old: Listing, new: Listing) -> set[str]:
 def _is_outdated(file: str, found: Inspected, changed: set[str]) -> bool:
     """Any change may mend a broken file."""
     return any(found.error or other == file or other in found.imports for other in changed)
+
+
+async def publish_dags(database: Database, dags: list[DagOutline]) -> None:
+    outlines = msgspec.json.encode([msgspec.structs.replace(dag, tasks="") for dag in dags]).decode()
+    await database.insist("publish_dags", outlines, [dag.tasks for dag in dags])
 
 
 class Catalog:
@@ -108,7 +114,11 @@ class Catalog:
             only_slow = len(self._reading) <= len(self._inspector.slow)
             if self._unpublished and (only_slow or time.monotonic() - self._changed_at > _PATIENCE):
                 self._unpublished = False
-                await self._publish()
+                try:
+                    await self._publish()
+                except BaseException:
+                    self._unpublished = True
+                    raise
             overdue = self._published and time.monotonic() - began > _PATIENCE
             if not self._unpublished and (overdue or not self._reading):
                 self._lease.loading = False
@@ -122,12 +132,9 @@ class Catalog:
         unread = sorted(self._reading)
         fresh = [dag for dag in dags if self._published.get(dag.dag_id) != dag]
         for start in range(0, len(fresh), 100):
-            await database.insist("publish_dags", msgspec.json.encode(fresh[start : start + 100]).decode())
-        rows = [
-            (each.asset, each.name, each.digest, each.queue, each.classpath, seal(each.about), seal(each.spec))
-            for each in watchers
-        ]
-        columns = list(zip(*rows, strict=True)) or [()] * 7
+            await publish_dags(database, fresh[start : start + 100])
+        rows = [(*msgspec.structs.astuple(each)[:-2], seal(each.about), seal(each.spec)) for each in watchers]
+        columns = list(zip(*rows, strict=True)) or [()] * 8
         await database.insist(
             "publish_folder", [dag.dag_id for dag in dags], unread, list(errors), list(errors.values()), *columns
         )

@@ -33,8 +33,9 @@ async def schedule(lease: Lease, bell: Bell) -> None:
         pause = lease.poll_seconds
         for row in await lease.database.insist("due_schedules"):
             pause = min(pause, await _fire(lease, row))
-        if (await lease.database.insist("fire_assets"))[0][0]:
-            pause = 0
+        for dag_id in (await lease.database.insist("dags_with_events"))[0][0]:
+            if (await lease.database.insist("fire_assets", dag_id))[0][0]:
+                pause = 0
         await bell.wait(pause)
 
 

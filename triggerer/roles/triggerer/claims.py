@@ -68,17 +68,17 @@ class Triggerer:
     def place(self, rows: list[Any]) -> None:
         """Start claimed waits, each on the loop where it belongs."""
         by_loop: defaultdict[Loop, list[Adoption]] = defaultdict(list)
-        for wait_id, token, _, sealed, moved, memory, report in rows:
+        for wait_id, token, _, sealed, moved, watcher, memory, report in rows:
             if (held := self.held.get(token)) is None:
                 continue
             try:
                 spec = self._lease.keyring.unseal(sealed)
             except (KeyError, InvalidTag):
                 patience, problem = str(self._settings.missing_code_timeout), "its arguments cannot be decrypted"
-                self.conclude([Outcome(wait_id, token, "missing" if wait_id > 0 else "restart", patience, problem)])
+                self.conclude([Outcome(wait_id, token, "missing", patience, problem)])
             else:
                 by_loop[self.supervisor.assign(token, held)].append(
-                    Adoption(wait_id, token, spec, moved, memory, report)
+                    Adoption(wait_id, token, spec, moved, watcher, memory, report)
                 )
         for loop, waits in by_loop.items():
             loop.send(Adopt(waits, self._lease.skew))
@@ -190,7 +190,8 @@ class Triggerer:
         while self._emitted or self._storing:
             await asyncio.sleep(0.002)
         await self._exchange.waits_stored()
-        await self._lease.call("hand_over")
+        while not (await self._lease.call("hand_over"))[0][0]:
+            pass
         self.held.clear()
         await self.supervisor.ended()
 

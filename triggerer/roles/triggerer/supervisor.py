@@ -159,8 +159,7 @@ class Supervisor:
             del self._deaths[loop.name]
 
     def _fail(self, token: int, error: str) -> None:
-        wait_id = self._owner.held[token].id
-        self._owner.conclude([Outcome(wait_id, token, "error" if wait_id > 0 else "restart", error=error)])
+        self._owner.conclude([Outcome(self._owner.held[token].id, token, "error", error=error)])
 
     async def run(self) -> None:
         """Time is counted in samples, so a node that was itself frozen blames nobody."""

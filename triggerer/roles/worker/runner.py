@@ -23,6 +23,7 @@ from triggerer.roles.journal import Journal
 from triggerer.roles.worker.work import LocalExecutor, Work
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step, pack
 from triggerer.settings import Settings
+from triggerer.store import schema
 from triggerer.store.database import Database, Unavailable, open_database
 from triggerer.store.keys import Keyring, open_keyring
 
@@ -50,7 +51,7 @@ class Runner:
     async def run(self, token: int) -> bool:
         """Run the step and store its answer, unless it was taken or withdrawn. Cancelling this stops the step."""
         name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
-        if not (rows := await self._database.insist("take_remote_step", token, name)):
+        if not (rows := await self._database.insist("take_remote_step", token, name, schema.build())):
             return False
         job, skew = Job(*rows[0]["job"]), rows[0]["clock"] - time.time()
         work = Work(Step(job, skew), functools.partial(self._journal.write, job.id, job.try_number))

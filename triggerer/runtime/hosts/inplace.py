@@ -9,13 +9,14 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from triggerer.authoring import values
 from triggerer.authoring.clients import close_clients
-from triggerer.authoring.context import Context, Job, decode_state
+from triggerer.authoring.context import Context, Job
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import Host
+from triggerer.authoring.memory import decode_state
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
 from triggerer.authoring.trigger import BaseTrigger
@@ -23,8 +24,8 @@ from triggerer.runtime import calls
 from triggerer.runtime.airflow import adapted
 from triggerer.runtime.hosts.threads import Threads
 from triggerer.runtime.loading import find_task
-from triggerer.runtime.messages import Call, Called, Outcome, Spec, unpack_spec
-from triggerer.runtime.specs import spec_of
+from triggerer.runtime.messages import Call, Called, Outcome
+from triggerer.runtime.specs import Spec, spec_of
 from triggerer.runtime.steps import EXECUTE_AGAIN, WaitEnded, resolved, terms_of
 from triggerer.runtime.waits.findings import use_up_signals
 from triggerer.runtime.waits.making import load_drivers, make_wait
@@ -127,7 +128,7 @@ class StepHost(Host):
             event = self._event(sensor, adapted(trigger, job), context)
             value, memory = event.value, event.memory
         kept_for = None if job.kwargs == sensor.task_id else job.kwargs
-        context.job = msgspec.structs.replace(job, memory=memory, waits=job.waits + 1, kwargs=kept_for)
+        context.job = replace(job, memory=memory, waits=job.waits + 1, kwargs=kept_for)
         context["state"] = decode_state(memory)
         return values.decode(value)
 
@@ -136,11 +137,11 @@ class StepHost(Host):
         made_by_task = type(sensor) is not type(task)
         enclosed = made_by_task or overrides(task, "execute")  # Code of the user's goes on after the wait.
         terms = terms_of(sensor, job, trigger, True)
-        spec = unpack_spec(spec_of(trigger, terms, job.try_number, context.stored_state()))
+        spec, memory = spec_of(trigger, terms, job.try_number), context.stored_state()
         use_up_signals(job)
         self.may_give_back = not enclosed and (not job.waits or _alike(sensor, task.for_step(context)))
-        if job.waits or spec.memory != job.memory:
-            self.ask("begin_wait", job.id, job.token, spec.memory, self.may_give_back)
+        if job.waits or memory != job.memory:
+            self.ask("begin_wait", job.id, job.token, memory, self.may_give_back)
         again = made_by_task or (enclosed and job.method in (None, EXECUTE_AGAIN))  # A retry must reach that code.
         resume = (EXECUTE_AGAIN, sensor.task_id, 0) if again else ("execute_complete", None, terms.number)
 
@@ -148,7 +149,7 @@ class StepHost(Host):
             return bool(self.ask("keep_event", job.id, job.token, event.value, event.acked, event.memory, *resume))
 
         # A later wait keeps its slot, since what the method that began it has set on `self` would be gone.
-        outcome = self.run_wait(job, spec, sensor.mode == "reschedule" and not job.waits, keep)
+        outcome = self.run_wait(replace(job, memory=memory), spec, sensor.mode == "reschedule" and not job.waits, keep)
         if outcome.kind != "event":
             if outcome.kind == "missing":
                 outcome.due = self.now() + 1
@@ -169,7 +170,7 @@ class StepHost(Host):
         wait = waits.live[job.token] = make_wait(Poller(waits), job.id, job.token, spec)
         load_drivers(type(wait.trigger))
         wait.try_number = spec.try_number
-        wait.restore(spec.memory, report)
+        wait.restore(job.memory, report)
         with self.attending(wait):
             wait.begin(moved=False)
             try:

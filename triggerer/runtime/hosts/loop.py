@@ -27,13 +27,12 @@ from triggerer.runtime.messages import (
     Outcome,
     Outcomes,
     Reload,
-    Spec,
     Stop,
     Stopped,
     Stored,
     Stuck,
-    unpack_spec,
 )
+from triggerer.runtime.specs import Spec, read_spec
 from triggerer.runtime.waits.making import load_drivers, make_wait
 from triggerer.runtime.waits.poller import Poller
 from triggerer.runtime.waits.terms import Terms
@@ -131,7 +130,7 @@ class LoopHost(LinkedHost):
 
     def _adopt(self, adoption: Adoption) -> None:
         try:
-            spec = unpack_spec(adoption.spec)
+            spec = read_spec(adoption.spec)
         except ValueError as error:  # A newer version may have written it.
             self._refuse(adoption, Spec("", "", Terms()), CodeMissing(f"cannot read the stored trigger: {error}"))
             return
@@ -163,14 +162,15 @@ class LoopHost(LinkedHost):
         cell[marks.TOKEN] = adoption.token
         wait = None
         try:
-            if adoption.id > 0:
+            if adoption.watcher is None:
                 wait = make_wait(self._poller, adoption.id, adoption.token, spec)
             else:
                 trigger = revived(spec.classpath, spec.arguments)
                 wait = WatcherWait(self._waits, adoption.id, adoption.token, trigger, spec.terms, self._emit)
+                wait.watcher = adoption.watcher
             spec.terms.place, spec.terms.limit_name = sys.intern(spec.terms.place), sys.intern(spec.terms.limit_name)
             wait.try_number = spec.try_number
-            wait.restore(adoption.memory or spec.memory, adoption.report)
+            wait.restore(adoption.memory, adoption.report)
             self._waits.live[adoption.token] = wait
             wait.begin(adoption.moved)
         except (Exception, SystemExit) as error:
@@ -180,9 +180,6 @@ class LoopHost(LinkedHost):
         cell[marks.TOKEN] = 0
 
     def _refuse(self, adoption: Adoption, spec: Spec, error: BaseException) -> None:
-        if adoption.id < 0:
-            self.outcome(Outcome(adoption.id, adoption.token, "restart", error=explain(error)))
-            return
         spec.terms.silent_fail = False  # With no trigger there is nothing to go on with.
         outcome = Wait(self._waits, adoption.id, adoption.token, None, spec.terms).error_outcome(error)
         self.outcome(outcome or Outcome(adoption.id, adoption.token, "error", error=explain(error)))
@@ -232,7 +229,7 @@ class _WaitOutput(io.TextIOBase):
 
     def write(self, text: str) -> int:
         wait = current_wait.get(None)
-        if not isinstance(wait, Wait) or wait.id < 0 or self._host.may_block():
+        if not isinstance(wait, Wait) or wait.watcher or self._host.may_block():
             return int(self._otherwise.write(text))
         self._partial += text
         if text.endswith("\n") or len(self._partial) > 65_536:

@@ -16,7 +16,8 @@ from triggerer.authoring.errors import UsageError
 from triggerer.authoring.host import host
 from triggerer.authoring.trigger import BaseTrigger, TriggerEvent
 from triggerer.runtime import callbacks
-from triggerer.runtime.messages import Outcome, Spec
+from triggerer.runtime.messages import Outcome
+from triggerer.runtime.specs import Spec
 from triggerer.runtime.waits.findings import Finding, Findings
 from triggerer.runtime.waits.parts import CombinedTrigger
 from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, Terms, Trouble, verdict
@@ -122,7 +123,7 @@ class CombinedWait(Wait):
             if self.waits.once:  # If none is due, a person has asked for this check.
                 parts = [part for part in parts if self._is_due(part)] or parts
             for part in parts:
-                spec = Spec(*self.trigger.parts[part.name], self._terms_of(part), self.try_number, None)
+                spec = Spec(*self.trigger.parts[part.name], self._terms_of(part), self.try_number)
                 part.wait = await self._make(spec)
                 spec.terms.tentative = bool(_signals_of(part.wait))
             final, self.task = self._decide(), None

@@ -1,4 +1,4 @@
-"""What the parts of a combined wait have found, as the second line of the task's memory keeps it."""
+"""What the parts of a combined wait have found, as the task's memory keeps it."""
 
 from collections.abc import Mapping
 
@@ -6,6 +6,7 @@ import msgspec
 
 from triggerer.authoring.context import Job
 from triggerer.authoring.host import host
+from triggerer.authoring.memory import Memory
 from triggerer.authoring.trigger import Taker
 
 
@@ -16,7 +17,7 @@ class Finding(msgspec.Struct, omit_defaults=True):
     end: str | None = None  # "event", "failed" or "skipped"
     value: str | None = None
     acked: bool = False  # Its event is gone from its source, so this is the only copy.
-    part: str = ""  # With `acked`: which trigger it is from, by name and arguments.
+    part: str = ""  # With `acked`: which trigger it is from, by name and arguments; from version 1, by name.
     signals: list[str] = []  # The names of the signals in its event.
     # The rest is kept up only when the part ends or is rescheduled.
     reason: str = ""
@@ -33,10 +34,10 @@ class Findings(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def read(cls, memory: str | None) -> "Findings":
-        return msgspec.json.decode((memory or "").partition("\n")[2] or "{}", type=cls)
+        return msgspec.convert(Memory.read(memory).parts or {}, cls)
 
     def written_in(self, memory: str | None) -> str:
-        return (memory or "{}").partition("\n")[0] + "\n" + msgspec.json.encode(self).decode()
+        return msgspec.structs.replace(Memory.read(memory), parts=msgspec.to_builtins(self)).text()
 
     def taken_over_by(self, number: int, try_number: int, keys: Mapping[str, str]) -> "Findings":
         """Another wait keeps only each part's state, and any acknowledged event that the task has not got past."""
@@ -48,7 +49,9 @@ class Findings(msgspec.Struct, omit_defaults=True):
             acked = {}
         elif number > self.number and self.fired:
             acked = {}
-        acked |= {name: held.pop(key) for name, key in keys.items() if key in held and name not in acked}
+        for name in keys.keys() - acked.keys():
+            if kept := held.pop(keys[name], None) or held.pop(name, None):
+                acked[name] = kept
         parts = {name: Finding(found.state) for name, found in self.parts.items()} | acked
         return Findings(number, try_number, parts=parts, held=held)
 

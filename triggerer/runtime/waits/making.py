@@ -6,7 +6,7 @@ import functools
 from triggerer.authoring.modules import load_driver
 from triggerer.authoring.trigger import BaseTrigger, polls
 from triggerer.runtime.airflow import import_class, revived
-from triggerer.runtime.messages import Spec
+from triggerer.runtime.specs import Spec
 from triggerer.runtime.waits.combined import CombinedWait
 from triggerer.runtime.waits.parts import CombinedTrigger
 from triggerer.runtime.waits.poller import Poller

@@ -11,7 +11,6 @@ from triggerer.authoring.portable import path_of
 from triggerer.authoring.trigger import BaseTrigger, PollingTrigger
 from triggerer.runtime import callbacks
 from triggerer.runtime.airflow import adapted, revived
-from triggerer.runtime.messages import unpack_spec
 from triggerer.runtime.specs import spec_of
 from triggerer.runtime.waits.terms import Terms
 
@@ -44,7 +43,7 @@ class CombinedTrigger(PollingTrigger):
         for name, part in parts.items():
             if not isinstance(part, tuple):
                 trigger = adapted(part)
-                spec = unpack_spec(spec_of(trigger, Terms()))
+                spec = spec_of(trigger, Terms())
                 if isinstance(trigger, PollingTrigger):
                     self.terms[name].setdefault("interval", seconds(trigger.poke_interval, "poke_interval"))
                 self._abouts.append(f"{name} ({type(trigger).describe(trigger)})")

@@ -14,6 +14,8 @@ from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, Tak
 class _PokedWait:
     """Stands for the task's wait, which may be in another process."""
 
+    watcher = None
+
     def __init__(self, context: Context) -> None:
         job = context.job
         self.id, self.try_number, self.taker = job.id, job.try_number, Taker(job.id, job.token, job.waits + 1)

@@ -13,8 +13,8 @@ LAST_CHECK_SECONDS = 5.0
 SENSOR_TIMEOUT = "timeout"
 
 
-class Terms(msgspec.Struct, array_like=True, gc=False):
-    """Times are seconds since the epoch."""
+class Terms(msgspec.Struct, omit_defaults=True, gc=False):
+    """It is stored within a `Spec`, so a default never changes. Times are seconds since the epoch."""
 
     started: float = 0
     interval: float = 60

@@ -9,9 +9,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
 from triggerer.authoring import values
-from triggerer.authoring.context import decode_state, encode_state
 from triggerer.authoring.errors import UsageError, explain
 from triggerer.authoring.host import host
+from triggerer.authoring.memory import decode_state, encode_state
 from triggerer.authoring.sensor import PokeTrigger
 from triggerer.authoring.trigger import BaseTrigger, Taker, TriggerEvent
 from triggerer.runtime.messages import Outcome
@@ -59,6 +59,7 @@ class Wait:
         "try_number",
         "waits",
     )
+    watcher: int | None = None
 
     def __init__(self, waits: Waits, wait_id: int, token: int, trigger: Any, terms: Terms) -> None:
         self.waits, self.id, self.token, self.trigger, self.terms = waits, wait_id, token, trigger, terms
@@ -116,7 +117,7 @@ class Wait:
 
     def changed_state(self) -> str | None:
         """The state's text, if it differs from what was last stored."""
-        if self._state is None or (text := encode_state(self._state, self.memory)) == (self.memory or "{}"):
+        if self._state is None or (text := encode_state(self._state, self.memory)) == self.memory:
             return None
         self.memory = text
         return text

@@ -37,7 +37,7 @@ class _Step(NamedTuple):
 
 
 class WatcherWait(Wait):
-    __slots__ = ("_acker", "_emit", "_pending", "_pending_bytes", "_place", "_room", "_stored")
+    __slots__ = ("_acker", "_emit", "_pending", "_pending_bytes", "_place", "_room", "_stored", "watcher")
 
     def __init__(self, waits: Waits, wait_id: int, token: int, trigger: Any, terms: Terms, emit: Emit) -> None:
         super().__init__(waits, wait_id, token, trigger, terms)

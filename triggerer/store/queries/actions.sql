@@ -4,7 +4,10 @@
 select triggerer.set_paused($1, $2);
 
 -- name: act
-select triggerer.act($1, $2, $3, $4);
+select * from triggerer.act($1, $2, $3, $4);
+
+-- name: advance
+select triggerer.advance($1);
 
 -- name: find_tasks
 -- A run's tasks: those named, or all when $2 is null.

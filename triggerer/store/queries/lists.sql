@@ -58,7 +58,7 @@ with page as materialized (
     where l.id in (select id from page) group by l.id
 )
 select t.id, t.name as task_id, g.operator, t.state, t.try_number, t.tries_before, g.retries, t.since, t.due_at, t.node,
-    t.pool, t.pool_slots, t.holds, t.queue, t.error, t.trail, g.trigger_rule,
+    t.pool, t.pool_slots, t.holds, t.queue, t.error, (t.trail).states, (t.trail).times, g.trigger_rule,
     coalesce(t.missing_since, (select missing_since from triggerer.trigger w where w.id = t.id)) as missing_since,
     coalesce(u.names, '{}') as upstream, coalesce(u.states, '{}') as upstream_states,
     r.id as run, r.dag_id, r.run_id, r.state as run_state, r.private_file, d.paused, d.max_active_runs
@@ -70,9 +70,7 @@ left join upstream u on u.id = t.id
 order by t.id;
 
 -- name: pool_room
-select name, slots, include_deferred,
-    slots - (select coalesce(sum(pool_slots), 0) from triggerer.task where holds and pool = p.name) as open
-from triggerer.pool p where name = any($1::text[]);
+select name, slots, include_deferred, slots - held as open from triggerer.pool where name = any($1::text[]);
 
 -- name: task_history
 select left(t.result, $2) as result, length(t.result) > $2 as cut,
@@ -112,13 +110,13 @@ select trigger, sum(waits)::bigint as waits, sum(unowned)::bigint as unowned, mi
     select classpath as trigger, count(*) as waits, min(created_at) as since,
         count(*) filter (where case when node is null then start_at <= now() or missing_since is not null
                                     else node <> all((select triggerer.live_node_ids())::text[]) end) as unowned
-    from triggerer.trigger where id > 0 group by classpath
+    from triggerer.trigger where watcher is null group by classpath
     union all
     select trigger, count(*), min(since), 0 from triggerer.waits_among(triggerer.on_workers()) group by trigger
 ) kinds group by trigger order by 2 desc, 1;
 
 -- name: count_faulted
 select (select count(*) from triggerer.check_log c join triggerer.trigger w on w.id = c.task
-        where c.faulted and c.task > 0 and c.written_at >= w.created_at
+        where c.faulted and w.watcher is null and c.written_at >= w.created_at
             and w.node = any((select triggerer.live_node_ids())::text[]))
     + (select count(*) from triggerer.waits_among(triggerer.on_workers()) where condition = 'faulted');

@@ -1,7 +1,10 @@
 -- What a node runs. Those that begin with its id and session are fenced: see `enter`.
 
 -- name: rejoin
-select * from triggerer.rejoin($1, $2);
+select triggerer.rejoin($1);
+
+-- name: reconcile
+select triggerer.reconcile($1, $2, $3);
 
 -- name: heartbeat
 select * from triggerer.heartbeat($1, $2, $3, $4, $5, $6);
@@ -31,15 +34,15 @@ select triggerer.store_events($1, $2, $3, $4, $5, $6, $7);
 select triggerer.retire_node($1);
 
 -- name: read_waits
-select w.id, w.token, w.classpath, w.spec, true as moved,
-    coalesce((select memory from triggerer.task where id = w.id), (select memory from triggerer.watcher where id = -w.id)),
+select w.id, w.token, w.classpath, w.spec, true as moved, w.watcher,
+    coalesce((select memory from triggerer.task where id = w.id), (select memory from triggerer.watcher where id = w.watcher)),
     (select report from triggerer.check_log where task = w.id)
 from triggerer.trigger w where id = any($1::bigint[]);
 
 -- name: name_wait
 select coalesce((select r.dag_id || '.' || t.name || ' of run ' || r.run_id
                  from triggerer.task t join triggerer.run r on r.id = triggerer.run_of(t.id) where t.id = $1::bigint),
-                (select 'watcher ' || asset || '.' || name from triggerer.watcher where id = -$1::bigint));
+                (select 'watcher ' || asset || '.' || name from triggerer.watcher where wait = $1));
 
 -- name: stored_events
 -- Asked apart from the exchange, whose reply may have been lost.

@@ -2,17 +2,17 @@
 select * from triggerer.tend_remote_steps($1, $2, $3, $4, $5, $6);
 
 -- name: take_remote_step
--- Only one runner ever gets a row. It may ask again, since the reply may be lost.
-update triggerer.remote_step s set runner = $2, heard_at = now()
+-- Only one runner ever gets a row, and only one of this build. It may ask again, since the reply may be lost.
+update triggerer.remote_step s set runner = $2, heartbeat_at = now()
 from triggerer.task t, triggerer.node n
 where s.token = $1 and coalesce(s.runner, $2) = $2 and t.id = s.task and t.token = s.token and t.state = 'running'
-    and n.id = s.node
+    and n.id = s.node and (select build from triggerer.installed) = $3
 returning (select j from triggerer.job j where j.id = s.task) as job, triggerer.epoch(clock_timestamp()) as clock,
     extract(epoch from n.lease)::float8 as lease;
 
 -- name: beat_remote_step
 -- Clears the orders that the runner has carried out. No row means that the step is no longer wanted.
-update triggerer.remote_step s set heard_at = now(), orders = array(select unnest(orders) except select unnest($2::text[]))
+update triggerer.remote_step s set heartbeat_at = now(), orders = array(select unnest(orders) except select unnest($2::text[]))
 from triggerer.task t where s.token = $1 and t.id = s.task and t.token = s.token and t.state = 'running'
 returning s.orders, (select id from triggerer.secret_key where active) as active_key;
 

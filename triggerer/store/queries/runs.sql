@@ -14,8 +14,8 @@ select array(select dag_id from triggerer.dag where present) as dag_ids,
 select triggerer.make_runs($1, $2, $3, $4, $5, $6);
 
 -- name: make_private_run
-select triggerer.make_runs($1, array[$2], array[$3], array[$4::timestamptz], array[$5::timestamptz], true,
-    triggerer.save_graph($6, $7, $8), $9);
+select triggerer.insert_runs($1, array[$2], array[$3], array[$4::timestamptz], array[$5::timestamptz], true,
+    triggerer.save_graph($6, $7, $8, $9), $10);
 
 -- name: find_run
 select id, private_file, conf, logical_date from triggerer.run where dag_id = $1 and run_id = $2;
@@ -48,7 +48,7 @@ from triggerer.task t
 where id between triggerer.first_task($1) and triggerer.last_task($1) order by id;
 
 -- name: cancel_run
-select triggerer.cancel_run($1);
+select * from triggerer.cancel_run($1);
 
 -- name: send_signal
 select triggerer.send_signal($1, $2, $3);

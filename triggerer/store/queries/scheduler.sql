@@ -1,8 +1,8 @@
 -- name: publish_dags
-select triggerer.publish_dags($1);
+select triggerer.publish_dags($1, $2);
 
 -- name: publish_folder
-select triggerer.publish_folder($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+select triggerer.publish_folder($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12);
 
 -- name: due_schedules
 -- The DAGs that are due, or will be within a second.
@@ -13,8 +13,11 @@ where present and not paused and schedule is not null and coalesce(next_fire, no
 -- name: fire_schedule
 select triggerer.fire_schedule($1, $2, $3, $4, $5, $6, $7);
 
+-- name: dags_with_events
+select triggerer.dags_with_events();
+
 -- name: fire_assets
-select triggerer.fire_assets();
+select triggerer.fire_assets($1);
 
 -- name: prune
 select triggerer.prune(make_interval(secs => $1));

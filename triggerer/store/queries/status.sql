@@ -9,9 +9,9 @@ from triggerer.node where heartbeat_at > now() - lease order by started_at;
 -- name: live_tasks_by_state
 -- Reads only the indexes of live work, so that history costs nothing. What is left of the live runs is pending.
 with counted as (
-    select state, count(*) from triggerer.task where holds and state = 'running' group by state
+    select state, count(*) from triggerer.task where state = 'running' group by state
     union all select 'queued', count(*) from triggerer.task where state = 'queued'
-    union all select 'deferred', count(*) from triggerer.trigger where id > 0
+    union all select 'deferred', count(*) from triggerer.trigger where watcher is null
     union all select state, count(*) from triggerer.task where due_at is not null group by state
 )
 select * from counted
@@ -20,9 +20,8 @@ select 'pending', (select coalesce(sum(unfinished), 0) from triggerer.run where 
     - (select sum(count)::bigint from counted);
 
 -- name: pools
-with held as (
-    select pool, sum(pool_slots) as slots, sum(pool_slots) filter (where state = 'running') as running
-    from triggerer.task where holds group by pool
+with running as (
+    select pool, sum(pool_slots) as slots from triggerer.task where state = 'running' group by pool
 ), queued as (
     select pool, sum(pool_slots) as slots from triggerer.task where state = 'queued' group by pool
 ), deferred as (
@@ -34,9 +33,9 @@ with held as (
     join triggerer.trigger w on w.id = triggerer.first_task(r.id) + g.position
     where g.pool_slots > 1 and exists (select from triggerer.graph_task where pool_slots > 1) group by g.pool
 )
-select p.name, p.slots, p.include_deferred, coalesce(h.running, 0) as running, coalesce(q.slots, 0) as queued,
-    coalesce(d.tasks, 0) + coalesce(l.slots, 0) as deferred, greatest(p.slots - coalesce(h.slots, 0), 0) as open
-from triggerer.pool p left join held h on h.pool = p.name left join queued q on q.pool = p.name
+select p.name, p.slots, p.include_deferred, coalesce(h.slots, 0) as running, coalesce(q.slots, 0) as queued,
+    coalesce(d.tasks, 0) + coalesce(l.slots, 0) as deferred, greatest(p.slots - p.held, 0) as open
+from triggerer.pool p left join running h on h.pool = p.name left join queued q on q.pool = p.name
 left join deferred d on d.pool = p.name left join large l on l.pool = p.name order by p.name;
 
 -- name: unserved
@@ -53,6 +52,9 @@ select file, error, since from triggerer.import_error order by file;
 -- name: set_pool
 select triggerer.set_pool($1, $2, $3);
 
+-- name: apply_pool
+select triggerer.apply_pool($1);
+
 -- name: service_gauges
 -- A wait whose time is still far off has no owner on purpose, and does not count.
 select count(*) as unowned, coalesce(triggerer.epoch(now()) - triggerer.epoch(min(greatest(start_at, unowned_at))), 0) as oldest,
@@ -65,7 +67,7 @@ select w.id, w.asset, w.name, t.classpath as trigger, t.about, w.error, w.failed
     case when t.node = any((select triggerer.live_node_ids())::text[]) then t.node end as node,
     case when c.faulted then c.report end as report,
     (select at from triggerer.asset_event e where e.asset = w.asset order by id desc limit 1) as last_event_at
-from triggerer.watcher w join triggerer.trigger t on t.id = -w.id left join triggerer.check_log c on c.task = t.id
+from triggerer.watcher w join triggerer.trigger t on t.id = w.wait left join triggerer.check_log c on c.task = t.id
 where w.id > $1::bigint order by w.id limit $2;
 
 -- name: about_database

@@ -1,4 +1,4 @@
--- What a person does to tasks, runs and pools.
+-- What a person does to tasks, runs and pools. The tasks are chosen first, and then changed in chunks: see postponed.sql.
 
 -- Stops whatever these tasks are doing on any node.
 create or replace function interrupt(ids bigint[], reason text) returns void language plpgsql as $$
@@ -7,112 +7,59 @@ begin
     perform queue_callbacks(array(
         select id from task where id = any(ids) and state in ('running', 'up_for_reschedule') and method is null), 'kill', reason);
     perform kill_waits(ids, reason);
-    perform hint('tasks');
 end $$;
 
--- Lets a run go on after a change. One that waits its turn runs nothing, and starts only if its DAG has room.
-create or replace function judge_run(run_key bigint) returns void language plpgsql as $$
-declare r run;
+-- Makes tasks pending again, as if they had never run.
+create or replace function reopen(ids bigint[]) returns void language plpgsql as $$
 begin
-    select * into r from run where id = run_key;
-    if r.state = 'running' then
-        perform finish(judge(array(select id from task where id between first_task(run_key) and last_task(run_key))));
-    elsif r.state = 'queued' then
-        update task set state = 'pending', trail = trail[:cardinality(trail) - 1]
-        where id = any(array(select id from task where id between first_task(run_key) and last_task(run_key)))
-            and state = 'queued';
-        perform admit_runs(r.dag_id);
-    end if;
-end $$;
-
--- Cancels those of the tasks that have not ended, and returns how many.
-create or replace function cancel_tasks(ids bigint[]) returns int language plpgsql as $$
-begin
-    perform lock_state();
-    ids := array(select id from task where id = any(ids) and not has_ended(state));
-    perform interrupt(ids, 'cancelled');
-    perform finish((select array_agg(outcome(id, 'cancelled')) from unnest(ids) id));
-    perform judge_run(id) from run where id = any(array(select run_of(task) from unnest(ids) task)) and state = 'queued';
-    return cardinality(ids);
-end $$;
-
-create or replace function cancel_run(run_key bigint) returns int language plpgsql as $$
-begin
-    perform lock_state();
-    update run set verdict = 'cancelled' where id = run_key and ended_at is null;
-    return cancel_tasks(array(select id from task where id between first_task(run_key) and last_task(run_key)));
-end $$;
-
--- Makes tasks of one run pending again, with those below them: all if `with_downstream`, else those that ended only
--- because of an upstream task. Returns the ids.
-create or replace function reopen(run_key bigint, ids bigint[], with_downstream boolean, reason text)
-returns bigint[] language plpgsql as $$
-begin
-    with recursive below(id, graph) as (
-        select id, graph from task where id = any(ids)
-        union
-        select t.id, t.graph from below b join graph_task g on g.graph = b.graph and g.position = position_of(b.id),
-        unnest(g.downstream) d join task t on t.id = first_task(run_key) + d
-        where with_downstream or t.state in ('upstream_failed', 'skipped', 'cancelled') and t.first_started is null
-    )
-    select array_agg(id) into ids from below;
-    perform interrupt(ids, reason);
     insert into attempt (task, try_number, error)
     select id, try_number, error from task where id = any(ids) and error is not null and try_number > 0
     on conflict (task, try_number) do update set error = excluded.error;
     delete from xcom where task = any(ids);
     delete from check_log where task = any(ids);
+    perform count_downstream(array(select id from task where id = any(ids) and has_ended(state)), -1, 4 * chunk());
+    -- A run that had ended queues again, so that it cannot get past a pause or `max_active_runs`.
+    update run r set ended_at = null, cancelled = false, unfinished = unfinished + n.ended,
+        failed_leaves = failed_leaves - n.failed, cancelled_leaves = cancelled_leaves - n.cancelled,
+        state = case when r.state = 'running' or r.private_file is not null then 'running' else 'queued' end::run_state
+    from (
+        select run_of(t.id) as run, count(*) filter (where has_ended(t.state)) as ended,
+            count(*) filter (where g.downstream = '{}' and t.state in ('failed', 'upstream_failed')) as failed,
+            count(*) filter (where g.downstream = '{}' and t.state = 'cancelled') as cancelled
+        from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
+        where t.id = any(ids) group by 1) n
+    where r.id = n.run;
     update task set state = 'pending', since = now(), trail = stamp(trail, 'pending'), tries_before = try_number,
         token = null, due_at = null, first_started = null, try_started = null, missing_since = null, crashes = 0,
-        holds = false, woken = false, method = null, kwargs = null, event = null, memory = null, result = null,
-        error = null, up_success = 0, up_failed = 0, up_skipped = 0
+        woken = false, method = null, kwargs = null, event = null, memory = null, result = null, error = null
     where id = any(ids);
-    update task t set up_success = ok, up_skipped = skipped, up_failed = ended - ok - skipped from (
-        select first_task(run_key) + d as id, count(*) filter (where u.state = 'success') as ok,
-            count(*) filter (where u.state = 'skipped') as skipped, count(*) filter (where has_ended(u.state)) as ended
-        from task u join graph_task g on g.graph = u.graph and g.position = position_of(u.id), unnest(g.downstream) d
-        where u.id between first_task(run_key) and last_task(run_key) group by 1) tally
-    where t.id = tally.id and t.state = 'pending';
-    -- A run that had ended queues again, so that it cannot get past a pause or `max_active_runs`.
-    update run r set ended_at = null,
-        state = case when r.state = 'running' or r.private_file is not null then 'running' else 'queued' end::run_state,
-        (unfinished, verdict) = (
-            select count(*) filter (where not has_ended(t.state)), coalesce(max(case when g.downstream = '{}' then
-                case when t.state in ('failed', 'upstream_failed') then 'failed'::run_state
-                     when t.state = 'cancelled' then 'cancelled' end end), 'success')
-            from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
-            where t.id between first_task(run_key) and last_task(run_key))
-    where r.id = run_key;
-    return ids;
+    perform update_holds(ids);
 end $$;
 
--- Runs tasks again, with a new deadline and all their retries. Returns the ids of all that were reset.
-create or replace function clear_tasks(ids bigint[], with_downstream boolean) returns bigint[] language plpgsql as $$
-declare batch record; cleared bigint[] := '{}';
+-- One chunk of an action. Tasks that have ended are ended again only after they were reopened.
+create or replace function carry_out(ids bigint[], new_state task_state, reason text) returns void language plpgsql as $$
 begin
-    perform lock_state();
-    for batch in select run_of(id) as run, array_agg(id) as ids from task where id = any(ids) group by 1 loop
-        cleared := cleared || reopen(batch.run, batch.ids, with_downstream, 'cleared');
-        perform judge_run(batch.run);
-    end loop;
-    return cleared;
-end $$;
-
--- Ends tasks in the given state, whatever state they are in, and lets their downstream tasks follow from that.
-create or replace function mark_tasks(ids bigint[], new_state task_state) returns int language plpgsql as $$
-declare batch record; marked int := 0;
-begin
-    perform lock_state();
-    for batch in
-        select run_of(id) as run, array_agg(id) as ids from task where id = any(ids) and state <> new_state group by 1
-    loop
-        perform reopen(batch.run, batch.ids, false, 'marked');
+    perform interrupt(ids, reason);
+    if new_state = 'pending' then
+        perform reopen(ids);
+    else
         perform finish(array_agg(outcome(id, new_state::text, case when new_state = 'failed' then 'marked failed' end)))
-        from unnest(batch.ids) id;
-        perform judge_run(batch.run);
-        marked := marked + cardinality(batch.ids);
-    end loop;
-    return marked;
+        from task where id = any(ids) and not has_ended(state);
+    end if;
+end $$;
+
+-- These tasks and those below them: all if `with_downstream`, else those that ended only because of an upstream task.
+create or replace function with_those_below(ids bigint[], with_downstream boolean) returns bigint[] language plpgsql stable as $$
+begin
+    return array(
+        with recursive below(id, graph) as (
+            select id, graph from task where id = any(ids)
+            union
+            select t.id, t.graph from below b join graph_task g on g.graph = b.graph and g.position = position_of(b.id)
+            cross join unnest(g.downstream) d join task t on t.id = first_task(run_of(b.id)) + d
+            where with_downstream or t.state in ('upstream_failed', 'skipped', 'cancelled') and t.first_started is null
+        )
+        select id from below order by id);
 end $$;
 
 -- Asks the nodes that hold these tasks' waits to check now ('poke'), or to write their `check_log` ('report').
@@ -136,38 +83,74 @@ begin
     return reached;
 end $$;
 
--- Returns how many tasks it applied to. With `only_waits`, those that have stopped waiting are left alone: a list on
--- someone's screen is always a little old.
-create or replace function act(action text, ids bigint[], with_downstream boolean, only_waits boolean)
-returns int language plpgsql as $$
+-- Pokes, clears or cancels tasks, or marks them with a state. Gives how many it applies to, and the runs to `advance`
+-- if it is not done yet. With `only_waits`, those that have stopped waiting are left alone: a list on someone's screen
+-- is always a little old.
+create or replace function act(
+    action text, ids bigint[], with_downstream boolean, only_waits boolean, whole_run boolean default false,
+    out tasks int, out unfinished bigint[]
+) language plpgsql as $$
+declare
+    run_keys bigint[] := array(select distinct run_of(id) from unnest(ids) id);
+    reason text := case action when 'clear' then 'cleared' when 'cancel' then 'cancelled' else 'marked' end;
+    chosen bigint[];
+    reopened bigint[];
 begin
-    perform lock_state();
-    if only_waits then ids := array(select id from wait where id = any(ids)); end if;
-    case action
-    when 'poke' then return cardinality(nudge(ids, 'poke'));
-    when 'clear' then return cardinality(clear_tasks(ids, with_downstream));
-    when 'cancel' then return cancel_tasks(ids);
-    else return mark_tasks(ids, action::task_state);
-    end case;
+    perform from run where id = any(run_keys) for key share;  -- Pruning passes them over.
+    -- Choosing many takes long, so it is done without the state lock. A few are chosen again under it.
+    for turn in 1..2 loop
+        chosen := array(
+            select id from task t where id = any(ids) and (not only_waits or exists (select from wait where id = t.id))
+                and case action when 'cancel' then not has_ended(state) else state::text <> action end
+            order by id);
+        if action not in ('poke', 'cancel') then reopened := with_those_below(chosen, with_downstream); end if;
+        perform lock_state();
+        exit when greatest(cardinality(ids), cardinality(reopened)) > 2 * chunk();
+    end loop;
+    if action = 'poke' then
+        tasks := cardinality(nudge(chosen, 'poke'));
+        return;
+    end if;
+    if whole_run then update run set cancelled = true where id = any(run_keys) and ended_at is null; end if;
+    tasks := cardinality(case action when 'clear' then reopened else chosen end);
+    perform postpone('action', run_keys, reopened, 'pending', reason), postpone('count', run_keys, reopened);
+    if action <> 'clear' then
+        perform postpone('action', run_keys, chosen, case action when 'cancel' then reason else action end::task_state, reason);
+    end if;
+    perform postpone('admit', run_keys, reopened[:1]);
+    if advance(run_keys) then unfinished := run_keys; end if;
+end $$;
+
+create or replace function cancel_run(run_key bigint, out tasks int, out unfinished bigint[]) language plpgsql as $$
+begin
+    select * into tasks, unfinished from act(
+        'cancel', array(select id from task where id between first_task(run_key) and last_task(run_key)), false, false, true);
 end $$;
 
 create or replace function set_pool(pool_name text, size int, counts_deferred boolean) returns void language plpgsql as $$
 begin
     perform lock_state();
-    insert into pool values (pool_name, size, counts_deferred)
+    insert into pool (name, slots, include_deferred) values (pool_name, size, counts_deferred)
     on conflict (name) do update set slots = size, include_deferred = counts_deferred;
-    update task set holds = counts_deferred
-    where holds <> counts_deferred and pool = pool_name and state <> 'running' and first_started is not null
-        and id = any(array(
-            select id from trigger union all select id from task where due_at is not null
-            union all select id from task where state = 'queued'));
     perform hint('tasks');
+end $$;
+
+-- After `set_pool` has committed: its paused tasks take their slots, or give them up. Gives the runs to `advance`.
+create or replace function apply_pool(pool_name text) returns bigint[] language plpgsql as $$
+declare ids bigint[]; run_keys bigint[];
+begin
+    select array_agg(t.id), array_agg(distinct run_of(t.id)) into ids, run_keys
+    from run r join task t on t.id between first_task(r.id) and last_task(r.id)
+    where r.state = 'running' and t.pool = pool_name and t.state <> 'running' and not has_ended(t.state)
+        and t.holds <> (t.first_started is not null and (select keeps_slot(pool_name)));
+    perform postpone('hold', run_keys[:1], ids);
+    return run_keys[:1];
 end $$;
 
 -- Returns whether there is such a DAG.
 create or replace function set_paused(dag_name text, pause boolean) returns boolean language plpgsql as $$
 begin
-    perform lock_state();
+    perform lock_dag(dag_name), lock_state();
     update dag set paused = pause where dag_id = dag_name;
     if not found then return false; end if;
     perform admit_runs(dag_name), hint('schedule');

@@ -28,36 +28,38 @@ begin
     )
     select array_agg(id order by id), 'asset__' || max(id) into taken, run_name from due;
     -- A run that was started by hand may have the name.
-    while make_runs(dag_name, array[run_name], array['{}'], array[clock_timestamp()], null, false, event_ids => taken) = '{}'
+    while insert_runs(dag_name, array[run_name], array['{}'], array[clock_timestamp()], null, false, event_ids => taken) = '{}'
     loop
         run_name := run_name || '_';
     end loop;
 end $$;
 
--- Gives each DAG the asset events that it has not had: a run each time its condition holds while it has room, and
--- one run for all that had to wait. Returns whether more may be due at once.
-create or replace function fire_assets() returns boolean language plpgsql as $$
-declare d dag; room int; through bigint; more boolean := false;
+-- The DAGs that `fire_assets` has something to do for. One that can only go on waiting is passed over.
+create or replace function dags_with_events() returns text[] language plpgsql stable as $$
 begin
-    for d in
-        select * from dag where present and dag_id = any(array(
+    return array(
+        select dag_id from dag d where present and dag_id = any(array(
             select dag_id from subscription s
             where exists (select from asset_event e where e.asset = s.asset and e.id > s.delivered)))
-    loop
-        -- A DAG that can only go on waiting is passed over without the lock.
-        continue when condition_met_at(d) is null or d.gathering and room_for_new_runs(d) <= 0;
-        perform lock_state();
-        select * into d from dag where dag_id = d.dag_id and present;
-        continue when not found;
-        room := room_for_new_runs(d);
-        for made in 0..100 loop  -- Bounded, so that the lock is not held for long.
-            through := condition_met_at(d);
-            exit when through is null or made >= least(room, 100);
-            perform deliver_events(d.dag_id, case when d.gathering then 1::bigint << 62 else through end);
-        end loop;
-        more := more or through is not null and room > 100;
-        update dag set gathering = not gathering
-        where dag_id = d.dag_id and gathering <> (through is not null and (gathering or room <= 100));
+            and condition_met_at(d) is not null and not (gathering and room_for_new_runs(d) <= 0));
+end $$;
+
+-- Gives a DAG the asset events that it has not had: a run each time its condition holds while it has room, and one run
+-- for all that had to wait. Returns whether more may be due at once.
+create or replace function fire_assets(dag_name text) returns boolean language plpgsql as $$
+declare d dag; room int; through bigint;
+begin
+    perform lock_dag(dag_name);
+    select * into d from dag where dag_id = dag_name and present;
+    if not found then return false; end if;
+    room := room_for_new_runs(d);
+    for made in 0..100 loop
+        through := condition_met_at(d);
+        exit when through is null or made >= least(room, 100);
+        perform deliver_events(dag_name, case when d.gathering then 1::bigint << 62 else through end);
     end loop;
-    return more;
+    perform lock_state(), admit_runs(dag_name);
+    update dag set gathering = not gathering
+    where dag_id = dag_name and gathering <> (through is not null and (gathering or room <= 100));
+    return through is not null and room > 100;
 end $$;

@@ -1,74 +1,86 @@
 -- What schedulers write: the folder's DAGs, and the runs that schedules call for.
 
-create or replace function save_graph(graph_digest text, dag_callbacks text[], tasks json) returns int language plpgsql as $$
+-- No run has the graph yet, so it needs no state lock. `tasks` is JSON, which is read only if the graph is new.
+create or replace function save_graph(graph_digest text, dag_callbacks text[], graph_size int, tasks text)
+returns int language plpgsql as $$
 declare saved int;
 begin
-    perform lock_state();
-    update graph set used_at = now() where digest = graph_digest returning id into saved;
-    if not found then
-        insert into graph (digest, size, callbacks) values (graph_digest, json_array_length(tasks), dag_callbacks)
-        returning id into saved;
+    insert into graph (digest, size, callbacks) values (graph_digest, graph_size, dag_callbacks)
+    on conflict (digest) do update set used_at = now() returning id into saved;
+    if not exists (select from graph_task where graph = saved) then
         insert into graph_task
         select filled.* from json_populate_record(null::graph_task, json_build_object('graph', saved)) base,
-            json_populate_recordset(base, tasks) filled;
+            json_populate_recordset(base, tasks::json) filled;
     end if;
     return saved;
 end $$;
 
--- Records DAGs as a scheduler read them. A changed schedule starts afresh from the last firing.
-create or replace function publish_dags(outlines json) returns void language plpgsql as $$
+-- Records DAGs as a scheduler read them, each with its `tasks`. A changed schedule starts afresh from the last firing.
+create or replace function publish_dags(outlines json, tasks text[]) returns void language plpgsql as $$
+declare dag_ids text[] := array(select o->>'dag_id' from json_array_elements(outlines) o);
 begin
+    -- Both are locked in one order, since schedulers publish side by side.
+    perform save_graph(digest, callbacks, size, text) from (
+        select * from rows from (json_to_recordset(outlines) as (digest text, callbacks text[], size int), unnest(tasks))
+            o(digest, callbacks, size, text)
+        order by digest) sorted;
+    perform lock_dag(name) from (select name from unnest(dag_ids) name order by hashtext(name)) sorted;
     perform lock_state();
     insert into dag as old (dag_id, file, graph, paused, description, tags, timezone, schedule, assets, max_active_runs)
-    select dag_id, file, save_graph(digest, callbacks, tasks), paused, description, tags, timezone, schedule, assets,
-        max_active_runs
-    from json_to_recordset(outlines) o(dag_id text, file text, digest text, callbacks text[], tasks json, paused boolean,
-        description text, tags text[], timezone text, schedule text, assets jsonb, max_active_runs int)
+    select dag_id, file, (select id from graph where digest = o.digest), paused, description, tags, timezone, schedule::jsonb,
+        assets, max_active_runs
+    from json_to_recordset(outlines) o(dag_id text, file text, digest text, paused boolean, description text, tags text[],
+        timezone text, schedule text, assets jsonb, max_active_runs int)
     on conflict (dag_id) do update set file = excluded.file, graph = excluded.graph, present = true,
         description = excluded.description, tags = excluded.tags, timezone = excluded.timezone,
         schedule = excluded.schedule, assets = excluded.assets, max_active_runs = excluded.max_active_runs,
         next_fire = case when old.schedule = excluded.schedule then old.next_fire end, updated_at = now();
-    perform admit_runs(o->>'dag_id') from json_array_elements(outlines) o;
+    perform admit_runs(dag_id) from run where dag_id = any(dag_ids) and state = 'queued' group by dag_id;
     -- A DAG hears of an asset's events from the time that it first names the asset.
     insert into subscription
     select distinct d.dag_id, asset, (select coalesce(max(id), 0) from asset_event)
     from dag d, jsonb_array_elements(d.assets) alternative, jsonb_array_elements_text(alternative) asset
+    where d.dag_id = any(dag_ids)
     on conflict do nothing;
     delete from subscription s using dag d
-    where d.dag_id = s.dag_id and not coalesce(d.assets @> jsonb_build_array(jsonb_build_array(s.asset)), false);
+    where d.dag_id = any(dag_ids) and d.dag_id = s.dag_id
+        and not coalesce(d.assets @> jsonb_build_array(jsonb_build_array(s.asset)), false);
     perform hint('schedule');
 end $$;
 
 -- Records what the whole folder holds. What a broken or unread file last defined stays as it was.
 create or replace function publish_folder(
     dag_ids text[], unread_files text[], broken_files text[], errors text[],
-    assets text[], names text[], digests text[], queues text[], classpaths text[], abouts bytea[], specs bytea[]
+    assets text[], names text[], digests text[], sources text[], queues text[], classpaths text[], abouts bytea[],
+    specs bytea[]
 ) returns void language plpgsql as $$
 declare stale bigint[]; unknown_files text[] := unread_files || broken_files;
 begin
     perform lock_state();
-    update dag set present = false, updated_at = now() where present and dag_id <> all(dag_ids) and file <> all(unknown_files);
+    update dag set present = false, updated_at = now()
+    where present and dag_id not in (select unnest(dag_ids)) and file not in (select unnest(unknown_files));
     delete from import_error where file <> all(unknown_files);
     insert into import_error as old (file, error) select * from unnest(broken_files, errors)
     on conflict (file) do update set error = excluded.error, since = now() where old.error <> excluded.error;
 
     insert into watcher (asset, name) select * from unnest(assets, names) except select asset, name from watcher;
     with wanted as (
-        select w.id, (select digest from unnest(assets, names, digests) n(asset, name, digest)
-                      where (n.asset, n.name) = (w.asset, w.name)) as digest
-        from watcher w
+        select w.id, n.digest, n.source from unnest(assets, names, digests, sources) n(asset, name, digest, source)
+        join watcher w using (asset, name)
+        union all
+        select id, null, null from watcher where (asset, name) not in (select * from unnest(assets, names))
     ), changed as (
-        update watcher w set digest = n.digest, changed_at = now(), error = null, failures = 0 from wanted n
-        where w.id = n.id and w.digest is distinct from n.digest and (n.digest is not null or not exists (
+        update watcher w set digest = n.digest, source = n.source, changed_at = now(), error = null, failures = 0 from wanted n
+        where w.id = n.id and (w.digest, w.source) is distinct from (n.digest, n.source) and (n.digest is not null or not exists (
             select from subscription s join dag d using (dag_id) where s.asset = w.asset and d.file = any(unknown_files)))
-        returning w.id
+        returning w.wait
     )
-    select array_agg(-id) into stale from changed;
+    select array_agg(wait) into stale from changed;
     perform kill_waits(stale, 'unused');
     -- A file that is still being read may want the same events, and would miss those of a watcher that started now.
     if unread_files <> '{}' then return; end if;
-    insert into trigger (id, start_at, queue, classpath, about, spec)
-    select -w.id, now(), n.queue, n.classpath, n.about, n.spec
+    insert into trigger (id, watcher, start_at, queue, classpath, about, spec)
+    select w.wait, w.id, now(), n.queue, n.classpath, n.about, n.spec
     from unnest(assets, names, queues, classpaths, abouts, specs) n(asset, name, queue, classpath, about, spec)
     join watcher w using (asset, name)
     on conflict (id) do nothing;
@@ -96,14 +108,17 @@ end $$;
 
 -- Makes a schedule's runs, unless another scheduler has moved the DAG on since this one read it.
 create or replace function fire_schedule(
-    dag_name text, read_schedule text, read_last timestamptz, run_ids text[], dates timestamptz[], starts timestamptz[],
+    dag_name text, read_schedule jsonb, read_last timestamptz, run_ids text[], dates timestamptz[], starts timestamptz[],
     following timestamptz
 ) returns void language plpgsql as $$
 begin
+    perform lock_dag(dag_name);
+    perform from dag
+    where dag_id = dag_name and schedule = read_schedule and last_fired is not distinct from read_last and not paused;
+    if not found then return; end if;
+    perform insert_runs(dag_name, run_ids, array_fill('{}'::text, array[cardinality(run_ids)]), dates, starts, false);
     perform lock_state();
     update dag set last_fired = coalesce(dates[cardinality(dates)], last_fired), next_fire = coalesce(following, 'infinity')
-    where dag_id = dag_name and schedule = read_schedule and last_fired is not distinct from read_last and not paused;
-    if found and run_ids <> '{}' then
-        perform make_runs(dag_name, run_ids, array_fill('{}'::text, array[cardinality(run_ids)]), dates, starts, false);
-    end if;
+    where dag_id = dag_name;
+    perform admit_runs(dag_name);
 end $$;

@@ -10,12 +10,12 @@ create or replace function has_ended(state task_state) returns boolean language 
 create or replace function outcome(id bigint, kind text, error text default null) returns outcome language sql immutable
 return row(id, null, kind, null, error, null, null, null, null)::outcome;
 
--- Adds a state to a task's trail, which keeps the last 48: milliseconds since the epoch times 16, plus the state's
--- place in `task_state`. A column costs far less than a row for each change.
-create or replace function stamp(trail bigint[], state task_state) returns bigint[] language sql stable
-return trail[cardinality(trail) - 46:] || ((date_part('epoch', now()) * 1000)::bigint * 16 + array_position(
-    '{pending,queued,running,deferred,up_for_reschedule,up_for_retry,success,failed,skipped,upstream_failed,cancelled}'
-    ::task_state[], state) - 1);
+-- How many tasks a large change takes at a time.
+create or replace function chunk() returns int language sql immutable return 100;
+
+-- Adds a state to a task's trail, which keeps the last 48. A column costs far less than a row for each change.
+create or replace function stamp(trail trail, state task_state) returns trail language sql stable
+return row((trail).states[cardinality((trail).states) - 46:] || state, (trail).times[cardinality((trail).times) - 46:] || now())::trail;
 
 -- What a trigger rule makes of the upstream tasks that have ended: 'ready', a final state, or null to wait.
 -- No answer depends on the order in which they end.

@@ -7,22 +7,22 @@ create or replace function store_events(
 declare held bigint[]; watchers int[];
 begin
     perform enter(node_id, node_session);
-    select coalesce(array_agg(token), '{}'), array_agg(-id) into held, watchers
+    select coalesce(array_agg(token), '{}'), array_agg(watcher) into held, watchers
     from trigger where id = any(ids) and token = any(tokens);
     with arrived as materialized (
-        select distinct on (id, fingerprint) * from (
+        select distinct on (e.id, fingerprint) e.*, w.id as watcher, w.asset from (
             select *, encode(substr(sha256(convert_to(coalesce('k' || key, token || ':' || place), 'UTF8')), 1, 16), 'hex')::uuid
                 as fingerprint
             from unnest(ids, tokens, places, keys, payloads) with ordinality e(id, token, place, key, payload, arrival)
-            where token = any(held)) marked
-        order by id, fingerprint, arrival
+            where token = any(held)) e
+        join watcher w on w.wait = e.id order by e.id, fingerprint, arrival
     ), repeated as (
         -- A key that keeps coming is kept, at one write a minute.
         update asset_event old set seen_at = now() from arrived e
-        where old.watcher = -e.id and old.fingerprint = e.fingerprint and old.seen_at < now() - interval '1 minute'
+        where old.watcher = e.watcher and old.fingerprint = e.fingerprint and old.seen_at < now() - interval '1 minute'
     )
     insert into asset_event (watcher, asset, fingerprint, key, payload)
-    select w.id, w.asset, e.fingerprint, e.key, e.payload from arrived e join watcher w on w.id = -e.id order by e.arrival
+    select watcher, asset, fingerprint, key, payload from arrived order by arrival
     on conflict (watcher, fingerprint) do nothing;
     if found then
         update watcher set error = null where id = any(watchers) and error is not null;

@@ -32,7 +32,7 @@ where t.state in ('deferred', 'up_for_reschedule') or t.state = 'running' and g.
 create or replace function on_workers() returns bigint[] language plpgsql stable as $$
 begin
     return array(select id from task where due_at is not null and state = 'up_for_reschedule'
-                 union all select id from task where holds and state = 'running');
+                 union all select id from task where state = 'running');
 end $$;
 
 -- The ids of the next waits that match, oldest run first. A null filter matches all. `search` is in lower case.

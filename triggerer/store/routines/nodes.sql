@@ -1,25 +1,15 @@
--- What a node calls: its lease, the exchange of outcomes for work, and the sweep.
-
--- Takes the state lock, and refuses a node that has lost its lease or has rejoined since it sent this.
-create or replace function enter(node_id text, node_session bigint) returns node language plpgsql as $$
-declare me node;
-begin
-    perform lock_state();
-    select * into me from node where id = node_id and session = node_session;
-    if not found then raise exception 'node % has lost its lease', node_id using errcode = 'TR001'; end if;
-    return me;
-end $$;
+-- What a node calls: its lease, the exchange of outcomes for work, and the sweep. Each begins with `enter`.
 
 -- `triggerer run` looks after its own run, and services after all others.
 create or replace function in_scope(me node, queue text) returns boolean language sql immutable
 return case when me.run is null then queue not like 'run:%' else queue = me.queues[1] end;
 
--- Starts a new session. Claims that the node never heard of go back, and those that it still has are returned.
-create or replace function rejoin(about jsonb, known bigint[], out new_session bigint, out kept bigint[])
-language plpgsql as $$
-declare me node := jsonb_populate_record(null::node, about);
+-- Starts a new session. Every version keeps these arguments, so that a node of any other can be refused.
+create or replace function rejoin(about jsonb, known bigint[] default null) returns bigint language plpgsql as $$
+declare me node := jsonb_populate_record(null::node, about); new_session bigint;
 begin
     perform lock_state();
+    if about->>'build' is distinct from (select build from installed) then perform refuse_older_node(); end if;
     new_session := nextval('claim_token');
     insert into node (id, session, host, pid, version, roles, queues, run, slots, capacity, key_ids, lease, connections,
         loading)
@@ -27,15 +17,28 @@ begin
             me.key_ids, me.lease, me.connections, me.loading)
     on conflict (id) do update set session = new_session, lapsed = false, heartbeat_at = now(), steady_since = now();
     delete from notice where node = me.id;
+    return new_session;
+end $$;
+
+-- After `rejoin`: claims that the node never heard of go back, and those of `known` that it has lost are returned.
+-- Nothing adds to its claims meanwhile, so they are compared before the state lock is taken.
+create or replace function reconcile(node_id text, node_session bigint, known bigint[]) returns bigint[] language plpgsql as $$
+declare lost bigint[]; unheard bigint[];
+begin
+    with held as materialized (
+        select id, token from task where state = 'running' and node = node_id
+        union all select id, token from trigger where node = node_id
+        union all select id, token from callback where node = node_id
+    )
+    select array(select unnest(known) except select token from held), array(select token from held except select unnest(known))
+    into lost, unheard;
+    if unheard = '{}' then return lost; end if;
+    perform enter(node_id, node_session);
     perform settle('returned', array_agg(outcome(id, 'returned'))), hint('tasks') from task
-    where holds and state = 'running' and node = me.id and token not in (select unnest(known)) having count(*) > 0;
-    perform release_waits(array(select id from trigger where node = me.id and token = any(array(
-        select token from trigger where node = me.id except select unnest(known)))));
-    update callback set node = null, token = null where node = me.id and token <> all(known);
-    kept := array(
-        select token from task where holds and state = 'running' and node = me.id
-        union all select token from trigger where node = me.id
-        union all select token from callback where node = me.id);
+    where state = 'running' and node = node_id and token = any(unheard) having count(*) > 0;
+    perform release_waits(array(select id from trigger where node = node_id and token in (select unnest(unheard) offset 0) is true));
+    update callback set node = null, token = null where node = node_id and token = any(unheard);
+    return lost;
 end $$;
 
 -- Whether a node has missed a heartbeat and has no connection left, as when it was killed. Its waits then need not stay
@@ -77,28 +80,30 @@ end $$;
 create or replace function take_notices(node_id text, node_session bigint) returns setof notice language plpgsql as $$
 begin
     perform enter(node_id, node_session);
-    return query delete from notice where node = node_id returning *;
+    return query delete from notice where ctid = any(array(select ctid from notice where node = node_id limit 2000)) returning *;
+    if found and exists (select from notice where node = node_id) then perform hint('notices'); end if;
 end $$;
 
--- Takes a node's work from it, and forgets it.
-create or replace function retire_node(node_id text) returns void language plpgsql as $$
+-- Takes a node's work from it, and forgets it. Returns false if it must be called again.
+create or replace function retire_node(node_id text) returns boolean language plpgsql as $$
 begin
     perform lock_state();
-    perform release_waits(array(select id from trigger where node = node_id));
+    if release_waits_of(node_id) then return false; end if;
     perform settle('lost', array_agg(outcome(id, 'lost', format('the worker %s was lost while it ran the task', node_id))))
-    from task where holds and state = 'running' and node = node_id having count(*) > 0;
+    from task where state = 'running' and node = node_id having count(*) > 0;
     update callback set node = null, token = null where node = node_id;
     delete from notice where node = node_id;
     delete from node where id = node_id;
     perform hint('tasks'), hint('callbacks');
+    return true;
 end $$;
 
--- Gives up all of a stopping node's waits, and takes it out of the sharing of load.
-create or replace function hand_over(node_id text, node_session bigint) returns void language plpgsql as $$
+-- Gives up a stopping node's waits, and takes it out of the sharing of load. Returns false if it must be called again.
+create or replace function hand_over(node_id text, node_session bigint) returns boolean language plpgsql as $$
 begin
     perform enter(node_id, node_session);
     update node set draining = true, running_triggers = 0 where id = node_id;
-    perform release_waits(array(select id from trigger where node = node_id));
+    return not release_waits_of(node_id);
 end $$;
 
 -- All that a process needs to run a task's next step, in the order of `Job`.
@@ -109,7 +114,7 @@ select t.id, coalesce(t.token, 0) as token,  -- A callback may be about a task t
     case when octet_length(r.conf) < 2000 then r.conf end as conf,
     r.events is not null as has_events, epoch(coalesce(t.first_started, now())) as first_started,
     epoch(t.first_started) + g.timeout as deadline, epoch(t.try_started) + g.execution_timeout as try_deadline,
-    case when t.woken then (t.trail[cardinality(t.trail) - 1] / 16) / 1000::float8 else 0 end as woken_at,
+    case when t.woken then epoch((t.trail).times[cardinality((t.trail).times) - 1]) else 0 end as woken_at,
     t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step, t.waits
 from task t
 join run r on r.id = run_of(t.id)
@@ -117,32 +122,40 @@ join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
 left join dag d on d.dag_id = r.dag_id;
 
 create or replace function claim(me node, want int) returns bigint[] language plpgsql as $$
-declare ids bigint[];
+declare ids bigint[]; outdated bigint[];
 begin
     with lane as materialized (
-        select name, slots - coalesce((select sum(pool_slots) from task where holds and pool = p.name), 0) as free
-        from pool p
+        select name, slots - held as free from pool
         union all select '', 1::bigint << 62
     ), fitting as (
-        select c.*, lane.free >= sum(c.pool_slots) over (
+        select c.*, lane.name as lane, lane.free >= sum(c.pool_slots) over (
             partition by lane.name order by c.priority desc, c.woken desc, c.turn, c.since, c.id) as fits
         from lane, unnest(me.queues) q, lateral (
-            select id, priority, woken, coalesce(turn, id) as turn, since, pool_slots from task
+            select id, priority, woken, coalesce(turn, id) as turn, since, pool_slots, rejudge from task
             where state = 'queued' and (case when holds then '' else pool end) = lane.name and queue = q
                 -- A node that could not find the code lets the others try first.
                 and (missing_since is null or node <> me.id or since < now() - interval '0.5 seconds')
             order by priority desc, woken desc, coalesce(turn, id), since limit want) c
         where lane.free > 0
+    ), chosen as materialized (
+        select * from fitting where fits order by priority desc, woken desc, turn, since limit want
+    ), taken as (
+        update pool p set held = held + c.slots
+        from (select lane, sum(pool_slots) as slots from chosen where not rejudge group by lane) c where p.name = c.lane
     ), claimed as (
         update task set state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
             turn = null, waits = case when method is null and try_started is null then 0 else waits end,
             start_try = case when method is null and try_started is null then try_number + 1 else start_try end,
             token = nextval('claim_token'), try_number = try_number + (try_started is null)::int,
             try_started = coalesce(try_started, now()), first_started = coalesce(first_started, now())
-        where id = any(array(select id from fitting where fits order by priority desc, woken desc, turn, since limit want))
-        returning id
+        where id = any(array(select id from chosen where not rejudge))
     )
-    select array_agg(id) into ids from claimed;
+    select array_agg(id) filter (where not rejudge), array_agg(id) filter (where rejudge) into ids, outdated from chosen;
+    if outdated is not null then
+        -- Each step reads its upstream tasks' results anew, so it waits for those that were cleared.
+        update task set state = 'pending', since = now(), trail = stamp(trail, 'pending') where id = any(outdated);
+        perform finish(judge(outdated)), hint('tasks');
+    end if;
     return ids;
 end $$;
 
@@ -201,8 +214,8 @@ begin
             t.pool_slots, p.name, p.slots)
         from pool p join task t on t.state = 'queued' and t.pool_slots > 1 and t.pool = p.name and t.pool_slots > p.slots
         where not t.holds and in_scope(me, t.queue)
-        limit 2000) found_ones;
-    if misfits is not null then perform finish(misfits), hint('tasks'); end if;
+        limit 4 * chunk()) found_ones;
+    if misfits is not null then perform finish(misfits), hint('tasks'), hint('due'); end if;
 end $$;
 
 -- Does all that time alone brings about. Returns the seconds until it next has something to do.
@@ -213,24 +226,27 @@ declare
     -- Only a node that has itself been reaching the store may judge others late: an outage silences all alike.
     steady interval := case when me.heartbeat_at > now() - me.lease / 2 then now() - me.steady_since else '0' end;
     silent node;
+    more boolean := false;
 begin
     for silent in select * from node n where least(now() - heartbeat_at, steady) > lease or has_vanished(n) loop
         if least(now() - silent.heartbeat_at, steady) > silent.lease * 3 then
-            perform retire_node(silent.id);
+            more := not retire_node(silent.id) or more;
         elsif not silent.lapsed then
             -- Waits move first, since a trigger may run twice. Tasks get longer: losing one costs a retry.
             update node set lapsed = true, running_triggers = 0, session = nextval('claim_token') where id = silent.id;
-            perform release_waits(array(select id from trigger where node = silent.id));
         end if;
     end loop;
+    more := coalesce((select bool_or(release_waits_of(id)) from node where lapsed), false) or more;
     update task set state = 'queued', since = now(), trail = stamp(trail, 'queued'), due_at = null,
         turn = (select last_task(max(id)) from run)
-    where id = any(array(select id from task where due_at <= now() and in_scope(me, queue) order by due_at limit 2000));
+    where id = any(array(select id from task where due_at <= now() and in_scope(me, queue) order by due_at limit 4 * chunk()));
     queued := found;
     if queued then perform hint('tasks'); end if;
-    if steady > me.lease then perform sweep_overdue(me); end if;
+    if steady > me.lease then more := sweep_overdue(me) or more; end if;
     perform sweep_misfits(me);
+    if exists (select from postponed) then more := advance(null) or more; queued := true; end if;
     pause := epoch(least(
+        case when more then now() end,
         (select due_at from task where due_at is not null and in_scope(me, queue) order by due_at limit 1),
         (select min(heartbeat_at + lease) from node where heartbeat_at + lease > now())
     )) - epoch(clock_timestamp());

@@ -21,8 +21,8 @@ begin
     where s.token = o.token;
     -- As in the sweep, silence counts only while this node has itself been reaching the store.
     return query select s.token, t.queue::text, s.runner,
-        me.heartbeat_at > now() - me.lease / 2 and greatest(s.heard_at, me.steady_since) < now() - me.lease * 3
-            and s.heard_at is not null,
+        me.heartbeat_at > now() - me.lease / 2 and greatest(s.heartbeat_at, me.steady_since) < now() - me.lease * 3
+            and s.heartbeat_at is not null,
         s.answer
     from remote_step s join task t on t.id = s.task where s.node = node_id;
 end $$;

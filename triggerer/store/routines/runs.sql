@@ -11,11 +11,11 @@ end $$;
 
 -- Starts queued runs: the schedule's latest first, then the oldest.
 create or replace function admit_runs(dag_name text) returns void language plpgsql as $$
-declare d dag; room int; admitted bigint[];
+declare d dag; room int; admitted bigint[]; ids bigint[]; more boolean;
 begin
     select * into d from dag where dag_id = dag_name;
     if d.paused is not false then return; end if;
-    room := greatest(room_for_runs(d), 0);
+    room := least(greatest(room_for_runs(d), 0), chunk() + 1);
     with queue as not materialized (
         select id, by_hand, logical_date from run where dag_id = dag_name and state = 'queued'
     ), heads as (
@@ -23,28 +23,37 @@ begin
         (select * from queue where not by_hand and logical_date = d.last_fired)
         union (select * from queue where not by_hand order by logical_date limit room)
         union (select * from queue where by_hand and d.max_active_runs is not null order by logical_date limit room)
+    ), due as (
+        (select id, row_number() over () as place from queue where by_hand and d.max_active_runs is null limit chunk() + 1)
+        union all
+        (select id, row_number() over (order by by_hand or logical_date is distinct from d.last_fired, logical_date, id)
+         from heads order by 2 limit room)
+    ), sized as (
+        select due.id, g.size, sum(g.size) over (order by place, due.id) - g.size < chunk() as fits
+        from due join run r using (id) join graph g on g.id = r.graph
     ), started as (
-        update run set state = 'running', started_at = now() where id = any(array(
-            (select id from queue where by_hand and d.max_active_runs is null)
-            union all
-            (select id from heads order by by_hand or logical_date is distinct from d.last_fired, logical_date, id limit room)))
-        returning id
+        update run set state = 'running', started_at = now() where id = any(array(select id from sized where fits))
     )
-    select array_agg(t.id) into admitted from started r join task t on t.id between first_task(r.id) and last_task(r.id);
-    if admitted is not null then
-        perform finish(judge(admitted));
-        perform hint('tasks');
+    select array(select id from sized where fits), exists (select from sized where not fits),
+        array(select generate_series(first_task(id), first_task(id) + size - 1) from sized where fits)
+    into admitted, more, ids;
+    if more then perform postpone('admit', admitted, ids[:1]); end if;
+    if cardinality(ids) > 4 * chunk() then
+        perform postpone('count', admitted, ids);
+    elsif ids <> '{}' then
+        perform finish(judge(ids)), hint('tasks');
     end if;
 end $$;
 
--- Makes the runs whose ids are new, and returns those ids. With `own_file`, they are private to one process.
-create or replace function make_runs(
+-- Inserts the runs whose ids are new, and returns those ids. With `own_file`, they are private to one process.
+-- Nobody sees their tasks before the commit, so it needs no state lock.
+create or replace function insert_runs(
     dag_name text, run_ids text[], confs text[], logical_dates timestamptz[], interval_starts timestamptz[],
     manual boolean, own_graph int default null, own_file text default null, event_ids bigint[] default null
 ) returns text[] language plpgsql as $$
 declare d dag; at_once boolean; made text[];
 begin
-    perform lock_state();
+    perform lock_dag(dag_name);
     select * into d from dag where dag_id = dag_name;
     at_once := own_file is not null or manual and not d.paused and d.max_active_runs is null;
     with runs as (
@@ -63,12 +72,23 @@ begin
         from graph_task g where graph = coalesce(own_graph, d.graph)
     ), tasks as (
         insert into task (id, graph, name, state, trail, priority, pool, pool_slots, queue)
-        select first_task(r.id) + s.position, s.graph, s.name, s.state, stamp('{}', s.state), s.priority, s.pool,
+        select first_task(r.id) + s.position, s.graph, s.name, s.state, stamp(null, s.state), s.priority, s.pool,
             s.pool_slots, case when own_file is null then s.queue else 'run:' || r.id end
         from runs r, shape s
     )
     select coalesce(array_agg(run_id), '{}') into made from runs;
-    if at_once then perform hint('tasks'); else perform admit_runs(dag_name); end if;
+    if at_once then perform hint('tasks'); end if;
+    return made;
+end $$;
+
+create or replace function make_runs(
+    dag_name text, run_ids text[], confs text[], logical_dates timestamptz[], interval_starts timestamptz[], manual boolean
+) returns text[] language plpgsql as $$
+declare made text[] := insert_runs(dag_name, run_ids, confs, logical_dates, interval_starts, manual);
+begin
+    if exists (select from run where dag_id = dag_name and state = 'queued') then
+        perform lock_state(), admit_runs(dag_name);
+    end if;
     return made;
 end $$;
 

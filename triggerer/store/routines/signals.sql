@@ -25,7 +25,7 @@ begin
     perform lock_state(), hint('tasks');
     takers := array(
         select row(t.id, t.token, t.waits, false, signal_name)::taker from task t
-        where id = any(array(select id from trigger where signal = hashed limit 2000)));  -- Their triggerers see to any more.
+        where id = any(array(select id from trigger where signal = hashed limit 2 * chunk())));  -- Their triggerers see to any more.
     for batch in
         with gone as (
             delete from trigger w

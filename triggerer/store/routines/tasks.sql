@@ -9,10 +9,26 @@
 -- One lock orders all changes of state, so none can deadlock or miss another's. Batches grow while it is held.
 create or replace function lock_state() returns void language sql return pg_advisory_xact_lock(8793, 1);
 
+-- Taken before the state lock by whoever makes a DAG's runs or changes the DAG, so that tasks are inserted without that.
+create or replace function lock_dag(dag_name text) returns void language sql return pg_advisory_xact_lock(8795, hashtext(dag_name));
+
 create or replace function hint(what text) returns void language sql return pg_notify('triggerer', what);
 
 create or replace function keeps_slot(pool_name text) returns boolean language sql stable
 return coalesce((select include_deferred from pool where name = pool_name), false);
+
+-- Gives paused tasks their slots, or takes them away, as their pools have it. Whoever changes `holds` changes `held`.
+create or replace function update_holds(ids bigint[]) returns void language plpgsql as $$
+begin
+    with changed as (
+        update task set holds = not holds
+        where id = any(ids) and state <> 'running' and not has_ended(state)
+            and holds <> (first_started is not null and keeps_slot(pool))
+        returning pool, case when holds then pool_slots else -pool_slots end as slots
+    )
+    update pool p set held = held + c.slots from (select pool, sum(slots) as slots from changed group by pool) c
+    where p.name = c.pool;
+end $$;
 
 create or replace function queue_callbacks(ids bigint[], what text, reason text default null) returns void language plpgsql as $$
 begin
@@ -25,18 +41,50 @@ end $$;
 
 -- Applies the trigger rules to pending tasks. Queues those that may run, and returns the ends of those that never will.
 create or replace function judge(ids bigint[]) returns outcome[] language plpgsql as $$
-declare ends outcome[];
+declare ends outcome[]; changing bigint[] := array(select unnest(runs) from postponed where kind <= 'action');
 begin
+    if changing <> '{}' then
+        perform postpone('count', array_agg(distinct run_of(id)), array_agg(id))
+        from task where id = any(ids) and state = 'pending' and run_of(id) = any(changing);
+    end if;
     with judged as materialized (
         select t.id, rule_verdict(g.trigger_rule, g.upstreams, t.up_success, t.up_failed, t.up_skipped) as verdict
         from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
-        where t.id = any(ids) and t.state = 'pending'
+        where t.id = any(ids) and t.state = 'pending' and run_of(t.id) <> all(changing)
     ), queued as (
-        update task t set state = 'queued', since = now(), trail = stamp(trail, 'queued')
-        from judged j where t.id = j.id and j.verdict = 'ready'
+        update task t set state = 'queued', since = now(), trail = stamp(trail, 'queued'), rejudge = false
+        from judged j where t.id = j.id and j.verdict = 'ready' and (select state from run where id = run_of(j.id)) = 'running'
     )
     select array_agg(outcome(id, verdict)) into ends from judged where verdict <> 'ready';
     return ends;
+end $$;
+
+-- Adds an upstream task that `ended` so to these tasks' counters, or with a `sign` of -1 takes it away. Ids may repeat.
+create or replace function tally(ids bigint[], ended task_state, sign int) returns void language plpgsql as $$
+begin
+    update task t set up_success = up_success + n * (ended = 'success')::int, up_skipped = up_skipped + n * (ended = 'skipped')::int,
+        up_failed = up_failed + n * (ended not in ('success', 'skipped'))::int, rejudge = rejudge or sign < 0
+    from (select id, count(*) * sign as n from unnest(ids) id where ended is not null group by id) c where t.id = c.id;
+end $$;
+
+-- Counts ended tasks in those below them, and returns those. More than `most` are postponed.
+create or replace function count_downstream(ids bigint[], sign int, most int) returns bigint[] language plpgsql as $$
+declare links record; told bigint[];
+begin
+    for links in
+        select t.state, array_agg(first_task(run_of(t.id)) + d) as ids
+        from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id), unnest(g.downstream) d
+        where t.id = any(ids) group by t.state
+    loop
+        if cardinality(links.ids) > most then
+            perform postpone(case sign when 1 then 'count' else 'uncount' end::postponed_kind,
+                array(select distinct run_of(id) from unnest(ids) id), links.ids, links.state);
+        else
+            perform tally(links.ids, links.state, sign);
+            told := told || links.ids;
+        end if;
+    end loop;
+    return told;
 end $$;
 
 -- Ends tasks, and all that follows from it: downstream tasks, callbacks, asset events and the end of the run.
@@ -44,10 +92,10 @@ create or replace function finish(ends outcome[]) returns void language plpgsql 
 declare
     upstream bigint[];
     special bigint[];
-    downstream_ids bigint[];
+    told bigint[];
     ended_runs bigint[];
     dag_ids text[];
-    followed boolean;
+    budget int := 4 * chunk() + cardinality(ends);
 begin
     while ends is not null loop
         with done as (
@@ -55,20 +103,24 @@ begin
                 event_token = case when o.token <> t.token then o.token else t.event_token end,
                 since = now(), trail = stamp(t.trail, o.kind::task_state), holds = false, woken = false, due_at = null,
                 method = null, kwargs = null, event = null, memory = null
-            from unnest(ends) o, graph_task g
-            where t.id = o.id and g.graph = t.graph and g.position = position_of(t.id)
-            returning t.id, t.state, g.downstream = '{}' as leaf, g.callbacks <> '{}' or g.outlets <> '{}' as special
+            from unnest(ends) o, graph_task g, task was
+            where t.id = o.id and g.graph = t.graph and g.position = position_of(t.id) and was.id = o.id
+            returning t.id, t.state, g.downstream = '{}' as leaf, g.callbacks <> '{}' or g.outlets <> '{}' as special,
+                t.pool, t.pool_slots, was.holds
+        ), freed as (
+            update pool p set held = held - f.slots
+            from (select pool, sum(pool_slots) as slots from done where holds group by pool) f where p.name = f.pool
         ), per_run as (
             -- As in Airflow, the tasks with no downstream decide a run's state.
-            select run_of(id) as run, count(*) as ended, bool_or(leaf and state in ('failed', 'upstream_failed')) as failed,
-                bool_or(leaf and state = 'cancelled') as cancelled
+            select run_of(id) as run, count(*) as ended, count(*) filter (where leaf and state = 'cancelled') as cancelled,
+                count(*) filter (where leaf and state in ('failed', 'upstream_failed')) as failed
             from done group by 1
         ), counted as (
-            update run r set (unfinished, verdict, state, ended_at) = (
-                select left_over, verdict, case when left_over = 0 then verdict else r.state end,
-                    case when left_over = 0 then now() end
-                from (select r.unfinished - p.ended as left_over, greatest(r.verdict,
-                    case when p.failed then 'failed'::run_state when p.cancelled then 'cancelled' end) as verdict) n)
+            update run r set unfinished = unfinished - p.ended, ended_at = case when unfinished = p.ended then now() end,
+                failed_leaves = failed_leaves + p.failed, cancelled_leaves = cancelled_leaves + p.cancelled,
+                state = case when unfinished > p.ended then r.state
+                             when r.cancelled or cancelled_leaves + p.cancelled > 0 then 'cancelled'
+                             when failed_leaves + p.failed > 0 then 'failed' else 'success' end
             from per_run p where r.id = p.run
             returning r.id, r.dag_id, r.unfinished = 0 as ended
         )
@@ -80,19 +132,10 @@ begin
         if ended_runs is not null then perform after_runs_end(ended_runs, dag_ids); end if;
         perform hint('topic:dag:' || dag_id) from watched_dag where dag_id = any(dag_ids);
         exit when upstream is null;
-
-        with tally as (
-            select first_task(run_of(t.id)) + d as id, count(*) filter (where t.state = 'success') as ok,
-                count(*) filter (where t.state = 'skipped') as skipped, count(*) as ended
-            from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id), unnest(g.downstream) d
-            where t.id = any(upstream) group by 1
-        ), told as (
-            update task t set up_success = up_success + ok, up_skipped = up_skipped + skipped,
-                up_failed = up_failed + ended - ok - skipped
-            from tally where t.id = tally.id and t.state = 'pending' returning t.id
-        )
-        select array_agg(id) into downstream_ids from told;
-        ends := judge(downstream_ids);
+        told := count_downstream(upstream, 1, budget);
+        exit when told is null;
+        budget := budget - cardinality(told) - 20;  -- A round costs as much as that many tasks.
+        ends := judge(told);
     end loop;
 end $$;
 
@@ -118,14 +161,14 @@ begin
             least(deadline, now() + make_interval(secs => retry_pause(
                 g.retry_delay, g.retry_factor, g.max_retry_delay, t.try_number - t.tries_before))) as due_at,
             -- A combined sensor's parts that have passed are not checked again, so what they pushed must stay.
-            g.timeout is not null and strpos(coalesce(o.memory, t.memory, ''), E'\n') > 0 as has_parts
+            g.timeout is not null and coalesce(o.memory, t.memory, '{}')::jsonb ? 'parts' as has_parts
         from unnest(outcomes) o join task t on t.id = o.id
         join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
         lateral (select o.kind = 'error' and (t.acked and t.event is not null and g.timeout is not null) is not true as restart) r,
         lateral (select case when restart or t.method is null then sensor_deadline(t.first_started, g.timeout) end as deadline) d
     ), waiting as (
         update task t set state = 'up_for_retry', since = now(), trail = stamp(trail, 'up_for_retry'), due_at = j.due_at,
-            error = j.error, holds = t.holds and keeps_slot(t.pool), woken = false, try_started = null, crashes = 0,
+            error = j.error, woken = false, try_started = null, crashes = 0,
             missing_since = null, memory = coalesce(j.memory, t.memory),
             method = case when not restart then t.method end, kwargs = case when not restart then t.kwargs end,
             event = case when not restart then t.event end
@@ -139,8 +182,7 @@ begin
     select array_agg(id) filter (where again), array_agg(outcome(id, 'failed', error)) filter (where not again)
     into retried, spent from judged;
     if retried is not null then
-        perform queue_callbacks(retried, 'retry');
-        perform hint('due');
+        perform update_holds(retried), queue_callbacks(retried, 'retry'), hint('due');
     end if;
     perform finish(spent);
 end $$;
@@ -151,12 +193,12 @@ begin
     update task t set (state, trail) = (
             select next, stamp(t.trail, next)
             from (select case when o.due is null then 'queued' else 'up_for_reschedule' end::task_state as next) n),
-        since = now(), due_at = to_timestamp(o.due), holds = keeps_slot(t.pool), memory = coalesce(o.memory, t.memory),
+        since = now(), due_at = to_timestamp(o.due), memory = coalesce(o.memory, t.memory),
         error = o.error, crashes = t.crashes + (o.kind = 'crashed')::int,
         refused_at = case when o.kind = 'missing' then now() end,
         missing_since = case when o.kind = 'missing' then missing_from(t.missing_since, t.refused_at, o.value::float8) end
     from unnest(outcomes) o where t.id = o.id;
-    perform hint('due');
+    perform update_holds(array(select id from unnest(outcomes))), hint('due');
 end $$;
 
 -- Carries out outcomes of one kind:

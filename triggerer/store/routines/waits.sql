@@ -21,12 +21,15 @@ begin
             holds = keeps_slot(t.pool), method = d.method, kwargs = d.kwargs, event = null, error = null,
             missing_since = null, memory = coalesce(d.memory, t.memory), waits = d.number
         from unnest(deferrals) d where t.id = d.id and t.token = d.token and t.state = 'running'
-        returning d.*, t.queue, t.pool
+        returning d.*, t.queue, t.pool, t.pool_slots, t.holds, t.memory is not null as has_memory
+    ), freed as (
+        update pool p set held = held - f.slots
+        from (select pool, sum(pool_slots) as slots from deferred where not holds group by pool) f where p.name = f.pool
     )
     insert into trigger (id, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, start_at, deadline,
-        sweep_at, finishes, signal)
+        sweep_at, finishes, signal, has_memory)
     select id, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, greatest(to_timestamp(start_at), now()),
-        to_timestamp(deadline), to_timestamp(deadline + grace), finishes, sha256(convert_to(signal, 'UTF8'))
+        to_timestamp(deadline), to_timestamp(deadline + grace), finishes, sha256(convert_to(signal, 'UTF8')), has_memory
     from deferred;
     if found then perform hint('waits'); end if;
 end $$;
@@ -49,12 +52,33 @@ begin
     if found then perform hint('waits'); end if;
 end $$;
 
+-- Releases some of a node's waits, and returns whether it has more.
+create or replace function release_waits_of(node_id text) returns boolean language plpgsql as $$
+declare ids bigint[] := array(select id from trigger where node = node_id limit 2000);
+begin
+    perform release_waits(ids);
+    return cardinality(ids) = 2000;
+end $$;
+
+-- A watcher that failed pauses, and starts again.
+create or replace function restart_watchers(outcomes outcome[]) returns void language plpgsql as $$
+begin
+    with failed as (
+        update watcher w set error = o.error, failed_at = now(),
+            failures = case when w.failed_at > now() - interval '10 minutes' then w.failures + 1 else 1 end
+        from unnest(outcomes) o where w.wait = o.id returning o.id, w.failures
+    )
+    update trigger w set node = null, token = null, unowned_at = now(),
+        start_at = now() + make_interval(secs => retry_pause(1, 2, 60, f.failures))
+    from failed f where w.id = f.id;
+end $$;
+
 -- Carries out a triggerer's outcomes of one kind. Besides those that `settle` takes:
 --   progress  the wait's state changed
 --   returned  the node gives the wait up
---   restart   a watcher failed, and pauses
+--   restart   a watcher failed; so does any other failure of one
 create or replace function settle_waits(what text, outcomes outcome[]) returns void language plpgsql as $$
-declare held outcome[]; hopeless outcome[];
+declare held outcome[]; hopeless outcome[]; restarting outcome[];
 begin
     if what in ('event', 'success') then
         with gone as (delete from trigger w using unnest(outcomes) o where w.id = o.id and w.token = o.token returning o)
@@ -62,23 +86,17 @@ begin
         if held is not null then perform settle(what, held); end if;
         return;
     end if;
-    select array_agg(o) into held from unnest(outcomes) o join trigger w on w.id = o.id and w.token = o.token;
+    select array_agg(o) filter (where not restarts), array_agg(o) filter (where restarts) into held, restarting
+    from unnest(outcomes) o join trigger w on w.id = o.id and w.token = o.token,
+    lateral (select w.watcher is not null and what not in ('progress', 'returned') as restarts) r;
+    if restarting is not null then perform restart_watchers(restarting); end if;
     case
     when held is null then null;
     when what = 'progress' then
         update task t set memory = o.memory from unnest(held) o where t.id = o.id;
-        update watcher w set memory = o.memory from unnest(held) o where w.id = -o.id;
+        update watcher w set memory = o.memory from unnest(held) o where w.wait = o.id;
     when what = 'returned' then
         perform release_waits(array(select id from unnest(held)));
-    when what = 'restart' then
-        with failed as (
-            update watcher w set error = o.error, failed_at = now(),
-                failures = case when w.failed_at > now() - interval '10 minutes' then w.failures + 1 else 1 end
-            from unnest(held) o where w.id = -o.id returning o.id, w.failures
-        )
-        update trigger w set node = null, token = null, unowned_at = now(),
-            start_at = now() + make_interval(secs => retry_pause(1, 2, 60, f.failures))
-        from failed f where w.id = f.id;
     when what = 'missing' then
         with refused as (
             update trigger w set node = null, token = null, refused_by = w.node, start_at = now() + interval '1 second',
@@ -121,11 +139,11 @@ begin
         select sum(greatest(least(capacity, share) - running_triggers, 0)) from sharing_with(me)));
 end $$;
 
--- A claimed trigger, as its node needs it. A first claim finds the task's state inside `spec`.
+-- A claimed trigger, as its node needs it.
 create or replace view adopted as
-select w.id, w.token, w.classpath, w.spec, w.claims > 1 as moved,
-    case when w.id < 0 then (select memory from watcher where id = -w.id)
-         when w.claims > 1 then (select memory from task where id = w.id) end as memory,
+select w.id, w.token, w.classpath, w.spec, w.claims > 1 as moved, w.watcher,
+    case when w.watcher is not null then (select memory from watcher where id = w.watcher)
+         when w.claims > 1 or w.has_memory then (select memory from task where id = w.id) end as memory,
     case when w.claims > 1 then (select report from check_log where task = w.id) end as report
 from trigger w;
 
@@ -155,8 +173,8 @@ begin
     return query select * from adopted where id = any(ids);
 end $$;
 
--- Ends waits whose deadline is past and whose last check nobody made.
-create or replace function sweep_overdue(me node) returns void language plpgsql as $$
+-- Ends some waits whose deadline is past and whose last check nobody made. Returns whether there were any.
+create or replace function sweep_overdue(me node) returns boolean language plpgsql as $$
 declare batch record;
 begin
     for batch in
@@ -169,11 +187,12 @@ begin
             where deadline < now() - interval '3 seconds' and in_scope(me, queue)
                 and case when node is not null then sweep_at < now()
                     else unowned_at < now() - interval '3 seconds' or refused_at = unowned_at end
-            order by deadline limit 2000) w
+            order by deadline limit 2 * chunk()) w
         join task t using (id) group by w.overdue
     loop
         perform kill_waits(batch.ids, 'timeout');
         perform settle(batch.overdue, batch.outcomes);
         perform hint('tasks');
     end loop;
+    return found;
 end $$;

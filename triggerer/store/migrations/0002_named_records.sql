@@ -1,0 +1,122 @@
+-- Records get named fields, illegal states get constraints, and large changes get a queue.
+-- A trigger's `spec` is encrypted, so it stays as it is: runtime/specs.py reads each of its versions.
+
+-- What travels between a node and the routines is installed with them.
+drop type outcome, deferral, taker;
+
+-- The routines that are installed. It has one row.
+create table installed (release text not null, build text not null, fingerprint text not null);
+create unique index one_installation on installed ((true));
+
+-- A change that is too large for one turn at the state lock. See routines/postponed.sql.
+create type postponed_kind as enum ('uncount', 'action', 'count', 'admit', 'hold');
+create table postponed (
+    id bigint generated always as identity,
+    kind postponed_kind not null,
+    done int not null default 0,  -- How many of `tasks` it has been carried out for.
+    state task_state,
+    reason text,
+    runs bigint[] not null,
+    tasks bigint[] not null,
+    primary key (kind, id)
+);
+alter table postponed alter tasks set storage external;
+
+-- Memory: the state on one line and a combined wait's parts on the next, becomes a record. A part has a memory too.
+create function memory_of_lines(lines text) returns text language plpgsql strict as $$
+declare parts jsonb := nullif(split_part(lines, E'\n', 2), '')::jsonb; side text;
+begin
+    foreach side in array '{parts,held}'::text[] loop
+        continue when parts->side is null;
+        -- A part's key had a digest of its class's path. Without one it is known by its name.
+        parts := jsonb_set(parts, array[side], (
+            select coalesce(jsonb_object_agg(
+                case side when 'held' then regexp_replace(key, ' \w+$', '') else key end,
+                value || jsonb_strip_nulls(jsonb_build_object(
+                    'state', memory_of_lines(value->>'state'), 'part', regexp_replace(value->>'part', ' \w+$', '')))), '{}')
+            from jsonb_each(parts->side)));
+    end loop;
+    return jsonb_strip_nulls(jsonb_build_object('version', 2, 'state', split_part(lines, E'\n', 1), 'parts', parts));
+end $$;
+
+create type trail as (states task_state[], times timestamptz[]);
+create function trail_of_numbers(numbers bigint[]) returns trail language sql stable
+return (
+    select row(coalesce(array_agg((enum_range(null::task_state))[n % 16 + 1] order by place), '{}'),
+               coalesce(array_agg(to_timestamp(n / 16 / 1000.0) order by place), '{}'))::trail
+    from unnest(numbers) with ordinality u(n, place));
+
+alter table task
+    alter trail drop default,
+    alter trail type trail using trail_of_numbers(trail),
+    alter trail set default row('{}', '{}')::trail,
+    alter memory type text using memory_of_lines(memory),
+    add rejudge boolean not null default false;  -- An upstream task was cleared since its trigger rule let it start.
+update callback set memory = memory_of_lines(memory);
+update watcher set memory = memory_of_lines(memory);
+drop function memory_of_lines, trail_of_numbers;
+
+-- A task's counters follow its upstream tasks in every state, so that a clear can subtract from them.
+update task t set up_success = ok, up_skipped = skipped, up_failed = ended - ok - skipped from (
+    select (u.id >> 20 << 20) + d as id, count(*) filter (where u.state = 'success') as ok,
+        count(*) filter (where u.state = 'skipped') as skipped, count(*) filter (where u.state >= 'success') as ended
+    from task u join graph_task g on g.graph = u.graph and g.position = u.id & 1048575, unnest(g.downstream) d
+    group by 1) tally
+where t.id = tally.id and (up_success, up_skipped, up_failed) <> (ok, skipped, ended - ok - skipped);
+
+drop index task_holding;
+create index task_running on task (node) where state = 'running';
+alter table task
+    add constraint running_task_has_a_claim
+        check (state <> 'running' or holds and node is not null and token is not null),
+    add constraint only_a_paused_task_is_due
+        check ((due_at is not null) = (state = 'up_for_reschedule' or state = 'up_for_retry')),
+    add constraint ended_task_holds_no_slot check (state < 'success' or not holds),
+    add constraint deferred_task_has_a_method check (state <> 'deferred' or method is not null);
+
+alter table pool add held bigint not null default 0 constraint pool_counts_holders check (held >= 0), set (fillfactor = 10);
+update pool p set held = (select coalesce(sum(pool_slots), 0) from task where holds and pool = p.name);
+
+-- The tasks with no downstream decide a run's state, unless it is cancelled as a whole.
+alter table run
+    add failed_leaves int not null default 0,
+    add cancelled_leaves int not null default 0,
+    add cancelled boolean not null default false;
+update run r set cancelled = verdict = 'cancelled', (failed_leaves, cancelled_leaves) = (
+    select count(*) filter (where t.state in ('failed', 'upstream_failed')), count(*) filter (where t.state = 'cancelled')
+    from task t join graph_task g on g.graph = t.graph and g.position = t.id & 1048575
+    where t.id between r.id << 20 and (r.id << 20) + 1048575 and g.downstream = '{}')
+where verdict <> 'success';
+alter table run drop verdict,
+    add constraint only_an_ended_run_has_an_end check ((ended_at is not null) = (state >= 'success')),
+    add constraint ended_run_has_no_live_task check (ended_at is null or unfinished = 0);
+
+-- A watcher's trigger row names it. The row's id comes from the runs' numbers, so that no task has the same.
+alter table watcher
+    alter source drop expression,
+    add wait bigint not null unique default nextval('run_id_seq') << 20;
+update watcher set digest = split_part(digest, '@', 1);
+alter table trigger
+    add watcher int references watcher,
+    add has_memory boolean not null default true;  -- Else its first claim need not look for any.
+update trigger t set id = w.wait, watcher = w.id from watcher w where t.id = -w.id;
+update check_log c set task = w.wait from watcher w where c.task = -w.id;
+delete from check_log where task < 0;
+alter table trigger
+    add constraint wait_is_of_a_task_or_a_watcher check ((pool is null) <> (watcher is null)),
+    add constraint watcher_never_ends check (watcher is null or deadline is null and signal is null and not has_on_kill),
+    add constraint owned_wait_has_a_token check (node is null or token is not null),
+    add constraint deadline_has_an_outcome check (deadline is null or overdue is not null and sweep_at is not null);
+
+alter table callback
+    add constraint callback_kind
+        check (kind in ('success', 'failure', 'retry', 'skipped', 'kill', 'dag_success', 'dag_failure')),
+    add constraint claimed_callback_has_a_token check ((node is null) = (token is null));
+
+-- A schedule leaves out the fields that have their defaults, so a new field changes none.
+alter table dag alter schedule type jsonb using (jsonb_strip_nulls(schedule::jsonb) || '{"version": 2}')
+    - case when schedule::jsonb @> '{"zone": "UTC"}' then 'zone' else '' end
+    - case when schedule::jsonb @> '{"catchup": false}' then 'catchup' else '' end;
+
+-- Runners of version 1 do not check the version once they have started. Under the old name they would go on taking steps.
+alter table remote_step rename heard_at to heartbeat_at;
