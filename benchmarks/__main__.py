@@ -14,7 +14,21 @@ from benchmarks.harness import Bench
 from tests.rig import SAFE_ENVIRONMENT
 from tests.rig.postgres import Postgres
 
-OURS = ("wake", "burst", "events", "waits", "takeover", "idle", "s3", "http", "scheduler", "history", "pages", "modes")
+OURS = (
+    "wake",
+    "burst",
+    "events",
+    "waits",
+    "takeover",
+    "idle",
+    "s3",
+    "http",
+    "scheduler",
+    "history",
+    "pages",
+    "modes",
+    "bulk",
+)
 PEERS = ("peers.dbos", "peers.airflow")
 # The peers, and those of ours whose figures vary most, are repeated. The table has the median.
 REPEATED = ("wake", "burst", "http", "scheduler", *PEERS)

@@ -1,12 +1,11 @@
 """The database goes away, loses a reply, or stands behind a pooler."""
 
 import asyncio
-import os
-import subprocess
 
 import pytest
 
-from tests.rig import free_port, until
+from tests.rig import until
+from tests.rig.pooler import Pooler
 from tests.rig.postgres import Postgres
 from tests.rig.proxy import Proxy
 from tests.rig.service import Service
@@ -104,22 +103,9 @@ async def test_a_commit_whose_reply_is_lost_is_applied_once(service):
 
 
 async def test_everything_works_through_pgbouncer_in_transaction_mode(service, postgres, program):
-    port, folder = free_port(), postgres.folder
-    (folder / "users.txt").write_text('"postgres" ""\n')
-    (folder / "pgbouncer.ini").write_text(
-        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
-        f"listen_port = {port}\nunix_socket_dir =\nauth_type = trust\nauth_file = {folder}/users.txt\n"
-        "pool_mode = transaction\n"
-    )
-    account = postgres.account.pw_uid if postgres.account else os.getuid()
-    pooled = {"TRIGGERER_DATABASE_URL": service.url.replace(f":{postgres.port}/", f":{port}/")}
-
-    def start_pooler():
-        return subprocess.Popen([program("pgbouncer"), "-q", folder / "pgbouncer.ini"], user=account)
-
     service.write(WAITS)
-    pooler = start_pooler()
-    try:
+    with Pooler(postgres, program) as pooler:
+        pooled = {"TRIGGERER_DATABASE_URL": pooler.url(service.url)}
         await asyncio.gather(
             *(service.serve("--roles", roles, **pooled) for roles in ("scheduler,worker", "triggerer"))
         )
@@ -129,15 +115,11 @@ async def test_everything_works_through_pgbouncer_in_transaction_mode(service, p
         await service.client.cancel(doomed[0])
         await until(lambda: service.marks("kill") and service.marks("cleanup"))
         pooler.kill()
-        pooler.wait()
         service.raise_flag("go")
         await until(lambda: len(service.marks("cleanup")) == 101)
-        pooler = start_pooler()
+        pooler.start()
         await finish_waits(service, runs)
         assert (await service.command("start", "waits", "--wait", **pooled)).returncode == 0
-    finally:
-        pooler.kill()
-        pooler.wait()
 
 
 async def test_a_node_that_is_a_little_late_back_from_a_restart_keeps_its_waits(own_postgres, tmp_path):
