@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 import socket
 import ssl
@@ -13,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from triggerer import PassingFault, UsageError, shared_client
 from triggerer.authoring.masking import SECRET_NAME
+from triggers.clients.extras import read_switch
+from triggers.clients.proxies import proxy_refusal
 from triggers.clients.tls import TLS_EXTRAS, tls_context, untrusted
 
 if TYPE_CHECKING:
@@ -30,25 +33,28 @@ KEEP_ALIVE = (120, 20, 30)
 
 _IDLE_SOCKET_SECONDS = 75.0  # Longer than the default `poke_interval`, so that a round needs no new handshakes.
 _CONNECT_SECONDS = 20.0
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
-_usual_tls: list[ssl.SSLContext] = []
+_usual_tls: dict[str | None, ssl.SSLContext] = {}
 
 
 def http_session(
     conn_id: str, extra: Mapping[str, Any], keep_alive: KeepAlive = KEEP_ALIVE
 ) -> AbstractAsyncContextManager[aiohttp.ClientSession]:
     """The shared session for a connection, with the TLS settings in `extra`. It keeps no cookies and no credentials."""
-    key = ("http", conn_id, keep_alive, *[str(extra.get(name)) for name in TLS_EXTRAS])
+    key = ("http", conn_id, keep_alive, *[str(extra.get(name)) for name in (*TLS_EXTRAS, "trust_env")])
     return shared_client(key, lambda: _open(extra, keep_alive))
 
 
 async def _tls(extra: Mapping[str, Any]) -> ssl.SSLContext:
     """In reschedule mode each check opens a session, and to read the system's authorities takes 30 ms."""
+    trusts = read_switch(extra.get("trust_env")) is not False
+    variable = next((name for name in _CA_VARIABLES if trusts and os.environ.get(name)), "")
     if any(extra.get(name) is not None for name in TLS_EXTRAS):
-        return await tls_context(extra)
-    if not _usual_tls:
-        _usual_tls.append(await tls_context({}))
-    return _usual_tls[0]
+        return await tls_context(extra, variable)
+    if (path := os.environ.get(variable)) not in _usual_tls:
+        _usual_tls[path] = await tls_context({}, variable)
+    return _usual_tls[path]
 
 
 def _new_socket(keep_alive: KeepAlive, address: Any) -> socket.socket:
@@ -88,8 +94,13 @@ def http_errors(where: str) -> Iterator[None]:
         raise untrusted(where, error.certificate_error) from None
     except aiohttp.ClientSSLError as error:
         raise untrusted(where, error.os_error) from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise proxy_refusal(where, error.status) from None
+    except aiohttp.ClientProxyConnectionError as error:
+        raise PassingFault(f"no answer from the proxy on the way to {where}: {error}") from None
     except aiohttp.InvalidURL as error:
-        raise UsageError(f"{where} is no valid URL: {error.description or 'check its host and port'}") from None
+        advice = error.description or "check its host and port"
+        raise UsageError(f"{where}, or its proxy, is no valid URL: {advice}") from None
     except aiohttp.ClientResponseError as error:  # Its own text has the whole URL, where a query may hold a token.
         raise PassingFault(f"no valid answer from {where}: {error.message:.200}") from None
     except TimeoutError:
@@ -100,6 +111,8 @@ def http_errors(where: str) -> Iterator[None]:
 
 async def read_body(response: aiohttp.ClientResponse, where: str) -> bytes:
     """The whole body, uncompressed, or an error as soon as it passes the limit."""
+    if response.status == 407:  # Only a proxy says this, so it tells nothing of what is waited for.
+        raise proxy_refusal(where, response.status)
     body = bytearray()
     while chunk := await response.content.readany():
         body += chunk
@@ -132,12 +145,3 @@ def _http_date(text: str) -> float | None:
         return email.utils.mktime_tz(parts) if parts else None
     except (ValueError, OverflowError):
         return None
-
-
-@functools.lru_cache(maxsize=1024)
-def proxy_for(scheme: str, host: str) -> str | None:
-    """The environment's proxy for a host. aiohttp's `trust_env` would look it up in a thread at every request."""
-    import urllib.request
-
-    proxies = urllib.request.getproxies_environment()
-    return None if urllib.request.proxy_bypass(host) else proxies.get(scheme)

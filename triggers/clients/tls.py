@@ -23,21 +23,26 @@ def refuse_clear_secret(connection: Connection, host: str | None, for_tls: str, 
         )
 
 
-async def tls_context(extra: Mapping[str, Any]) -> ssl.SSLContext:
+async def tls_context(extra: Mapping[str, Any], variable: str = "") -> ssl.SSLContext:
     """A client's context. Make it once for each shared client, since it reads files.
 
     `verify` is true, false, or the path of a CA file or folder. `cert` is the path of a client certificate, and `key`
-    that of its key if it is in another file.
+    that of its key if it is in another file. `variable` names one whose path stands in for the system's authorities.
     """
-    return await asyncio.to_thread(_context, read_switch(extra.get("verify")), extra.get("cert"), extra.get("key"))
+    verify = read_switch(extra.get("verify"))
+    return await asyncio.to_thread(_context, verify, variable, extra.get("cert"), extra.get("key"))
 
 
-def _context(verify: bool | str | None, cert: Any, key: str | None) -> ssl.SSLContext:
+def _context(verify: bool | str | None, variable: str, cert: Any, key: str | None) -> ssl.SSLContext:
     if verify is False:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif isinstance(verify, str):
+        context = trusting(verify)
+    elif variable:
+        context = trusting(os.environ[variable], f"{variable} must be")
     else:
-        context = trusting(verify) if isinstance(verify, str) else ssl.create_default_context()
+        context = as_curl_verifies(ssl.create_default_context())
     if cert:
         cert, key = cert if isinstance(cert, list | tuple) else (cert, key)
         try:
@@ -50,16 +55,21 @@ def _context(verify: bool | str | None, cert: Any, key: str | None) -> ssl.SSLCo
     return context
 
 
-def trusting(path: str) -> ssl.SSLContext:
-    """A context that trusts only the authorities in a file or folder."""
+def as_curl_verifies(context: ssl.SSLContext) -> ssl.SSLContext:
+    """The same rules on every Python. Since 3.13 its default refuses many private authorities for their form alone,
+    and before that it refused a trusted authority that is no root."""
+    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
+
+
+def trusting(path: str, rule: str = "verify must be true, false or") -> ssl.SSLContext:
+    """A context that trusts only the authorities in a file or folder. `rule` starts the error for a wrong path."""
     try:
         if os.path.isdir(path):
-            return ssl.create_default_context(capath=path)
-        return ssl.create_default_context(cafile=path)
+            return as_curl_verifies(ssl.create_default_context(capath=path))
+        return as_curl_verifies(ssl.create_default_context(cafile=path))
     except OSError as error:
-        raise UsageError(
-            f"verify must be true, false or the path of a CA file in PEM form; {path!r} cannot be read ({error})"
-        ) from None
+        raise UsageError(f"{rule} the path of a CA file in PEM form; {path!r} cannot be read ({error})") from None
 
 
 def untrusted(where: str, error: object) -> UsageError:

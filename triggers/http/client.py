@@ -9,8 +9,10 @@ from weakref import WeakKeyDictionary
 
 from triggerer import Connection, PassingFault, UsageError
 from triggerer.authoring.host import host
-from triggers.clients.http import MAX_SOCKETS, KeepAlive, http_errors, http_session, proxy_for, read_body, retry_after
+from triggers.clients.http import MAX_SOCKETS, KeepAlive, http_errors, http_session, read_body, retry_after
+from triggers.clients.proxies import proxy_for
 from triggers.clients.rate import before_request
+from triggers.http.cookies import Cookies
 from triggers.http.request import Request, redirected, settle_options, split_extras
 from triggers.http.response import HttpResponse
 
@@ -49,11 +51,14 @@ class HttpClient:
             # Requests queue here and not in aiohttp, so that a pause also holds back those already queued.
             _slots.get(session) or _slots.setdefault(session, asyncio.Semaphore(MAX_SOCKETS)),
         ):
+            cookies: Cookies | None = None
             for _ in range(self.options["max_redirects"] + 1):
-                response = await self._send(session, request)
+                response = await self._send(session, cookies.added_to(request) if cookies else request)
                 follow = response.status_code in _REDIRECTS and self.options["allow_redirects"]
                 if not follow or "Location" not in response.headers:
                     return response
+                cookies = cookies or Cookies()
+                cookies.keep(request, response.fields)
                 request = redirected(request, response.status_code, response.headers["Location"])
         raise UsageError(f"more than {self.options['max_redirects']} redirects, the last from {response.url}")
 
@@ -64,6 +69,8 @@ class HttpClient:
         await before_request("http", self.connection)
         _respect_pause(server)
         where = f"{url.scheme}://{url.host_port_subcomponent}{url.raw_path}"  # A query may hold a token.
+        options = self.options
+        proxy = await proxy_for(url, options.get("proxy") or options.get("proxies"), options["trust_env"])
         with http_errors(where):
             async with session.request(
                 request.method,
@@ -71,6 +78,7 @@ class HttpClient:
                 headers=request.headers,
                 data=request.body,
                 allow_redirects=False,
+                proxy=proxy,
                 **self._more(request),
             ) as answer:
                 if answer.status in (429, 503) and (
@@ -85,12 +93,8 @@ class HttpClient:
     def _more(self, request: Request) -> dict[str, Any]:
         import aiohttp
 
-        options, url = self.options, request.url
-        proxy = options.get("proxy") or options.get("proxies")
-        if isinstance(proxy, Mapping):
-            proxy = proxy.get(url.scheme) or proxy.get("all")
-        more = {"proxy": proxy or (proxy_for(url.scheme, url.host) if options["trust_env"] else None)}
-        if limit := options.get("timeout"):
+        more: dict[str, Any] = {}
+        if limit := self.options.get("timeout"):
             more["timeout"] = aiohttp.ClientTimeout(total=limit)
         if request.digest:
             more["middlewares"] = (aiohttp.DigestAuthMiddleware(*request.digest),)

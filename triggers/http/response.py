@@ -18,7 +18,7 @@ class HttpResponse(Portable):
 
     def __init__(self, status_code: int, reason: str, url: str, fields: list[Any], content: bytes) -> None:
         self.status_code, self.reason, self.url, self.content = status_code, reason, url, content
-        self._fields = fields
+        self.fields = fields  # The headers as they came, each a name and a value.
 
     @functools.cached_property
     def headers(self) -> Mapping[str, str]:
@@ -26,7 +26,7 @@ class HttpResponse(Portable):
         from multidict import CIMultiDict
 
         headers: CIMultiDict[str] = CIMultiDict()
-        for name, value in self._fields:
+        for name, value in self.fields:
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
         return headers
 

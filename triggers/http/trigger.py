@@ -137,7 +137,7 @@ class HttpTrigger(PollingTrigger):
                 return NotYet(said)
             if status in (408, 429) or status >= 500:
                 raise PassingFault(said)
-            check = "check the connection's credentials, or, " if status in (401, 403, 407) else ""
+            check = "check the connection's credentials, or, " if status in (401, 403) else ""
             raise UsageError(f"{said}; {check}if that means 'not yet', add {status} to response_error_codes_allowlist")
         if self.response_check:
             if not (verdict := await self.response_check.test(response)):
