@@ -12,6 +12,7 @@ from triggerer import Connection, PassingFault, UsageError
 from triggerer.authoring.errors import Explained
 from triggers.clients.extras import host_of, switch
 from triggers.clients.http import has_secret_header, http_errors, http_session, read_body, retry_after
+from triggers.clients.proxies import proxy_for
 from triggers.clients.rate import before_request
 from triggers.clients.tls import refuse_clear_secret
 
@@ -99,7 +100,8 @@ async def _request(connection: Connection, root: str, target: str) -> dict[str, 
     async with http_session(connection.conn_id, connection.extra) as session:
         with http_errors(where):
             async with session.get(
-                yarl.URL(root + target, encoded=True),
+                url := yarl.URL(root + target, encoded=True),
+                proxy=await proxy_for(url),
                 headers=headers,
                 allow_redirects=False,  # Only reads of a file's data are sent on to another host.
                 timeout=aiohttp.ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS),
