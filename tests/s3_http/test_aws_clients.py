@@ -24,6 +24,10 @@ def wait(**parameters):
     return run_task(S3KeySensor(task_id="landed", **{"bucket_key": "s3://lake/a", "timeout": 100, **parameters}))
 
 
+def with_role(server, **extra):
+    return server.connection(role_arn=ROLE, service_config={"sts": {"endpoint_url": server.url}}, **extra)
+
+
 def signatures(server):
     """The key id and the region of each request from now on."""
     seen = []
@@ -112,14 +116,14 @@ def test_a_role_is_assumed_again_before_it_expires(standin, monkeypatch):
         )
 
     standin.intercept = sts
-    monkeypatch.setenv("TRIGGERER_CONN_AWS_DEFAULT", standin.connection(role_arn=ROLE, external_id="partner"))
+    monkeypatch.setenv("TRIGGERER_CONN_AWS_DEFAULT", with_role(standin, external_id="partner"))
     assert wait(bucket_key="s3://lake/b*", wildcard_match=True).checks == 3
     assert [key for key, _ in seen] == ["role-1", "role-2", "role-2"]
     assert [(each["RoleArn"], each["ExternalId"]) for each in asked] == [(ROLE, "partner")] * 2
 
 
 def test_a_role_that_may_not_be_assumed_is_not_taken_for_a_missing_key(standin, monkeypatch):
-    monkeypatch.setenv("TRIGGERER_CONN_AWS_DEFAULT", standin.connection(role_arn=ROLE))
+    monkeypatch.setenv("TRIGGERER_CONN_AWS_DEFAULT", with_role(standin))
     body = "<ErrorResponse><Error><Code>AccessDenied</Code><Message>No.</Message></Error></ErrorResponse>"
     standin.intercept = lambda request: web.Response(status=403, text=body)
     assert "AssumeRole was answered with 403 AccessDenied" in wait().error

@@ -16,11 +16,12 @@ from triggerer.authoring.errors import nearest
 from triggerer.authoring.host import host
 from triggers.clients.extras import read_switch
 from triggers.clients.http import retry_after
+from triggers.clients.proxies import proxy_refusal
 from triggers.clients.rate import before_request
 from triggers.clients.tls import trusting, untrusted
 
 #: For the `drivers` of a trigger that uses this module.
-AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None, "triggers.clients.aws_files": None}
+AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None, "triggers.clients.aws_credentials": None}
 DEFAULT_CONN_ID = "aws_default"
 MAX_SOCKETS = 32
 
@@ -108,9 +109,13 @@ def classify(error: Any, about: str, conn_id: str | None = None) -> Exception:
     from botocore import exceptions
 
     match error:
+        case exceptions.ProxyConnectionError() if status := getattr(error.kwargs.get("error"), "status", None):
+            return proxy_refusal(about, status)
         case exceptions.ClientError():
             details, answer = error.response.get("Error", {}), error.response.get("ResponseMetadata", {})
             code, status = str(details.get("Code", "")), answer.get("HTTPStatusCode", 0)
+            if status == 407:
+                return proxy_refusal(about, status)
             said = " ".join(dict.fromkeys([str(status), code]))
             text = f"{about}: {error.operation_name} was answered with {said} ({details.get('Message')})"
             if status in (408, 429) or (status >= 500 and status != 501) or any(w in code for w in _PASSING_CODES):
@@ -139,8 +144,8 @@ def classify(error: Any, about: str, conn_id: str | None = None) -> Exception:
 @asynccontextmanager
 async def _open(aws: Aws, service: str) -> AsyncIterator[Any]:
     from botocore import UNSIGNED
-    from botocore.exceptions import NoCredentialsError
 
+    from triggers.clients.aws_credentials import Found, assumed_role, machines_credentials, own_keys
     from triggers.clients.aws_files import loader_with, new_session
 
     connection = aws.connection()
@@ -152,28 +157,22 @@ async def _open(aws: Aws, service: str) -> AsyncIterator[Any]:
     session.register_component("data_loader", await asyncio.to_thread(loader_with, service))
     config = _config(_mapping(connection, "config_kwargs") | json.loads(aws.config_json))
 
-    def create(name: str, **credentials: Any) -> Any:
+    def create(name: str, **keys: Any) -> Any:
         return session.create_client(
             name,
             region_name=aws.region_name or extra.get("region_name") or None,
             endpoint_url=_endpoint(connection, name),
             verify=None if verify is True else verify,
             config=config,
-            **credentials,
+            **keys,
         )
 
-    key_id = connection.login or extra.get("aws_access_key_id")
-    secret = connection.password or extra.get("aws_secret_access_key")
-    if bool(key_id) != bool(secret):
-        raise UsageError(f"the connection {connection.conn_id!r} needs both a login (the key's id) and a password")
-    if key_id:
-        session.set_credentials(key_id, secret, extra.get("aws_session_token") or None)
+    credentials = own_keys(connection)
     if config.signature_version is not UNSIGNED:
-        # A client made with no credentials would never look for them again.
-        if (credentials := await session.get_credentials()) is None:
-            raise NoCredentialsError
+        credentials = credentials or await machines_credentials(session)
         if extra.get("role_arn"):
-            session._credentials = _assumed_role(connection, create, credentials)
+            credentials = assumed_role(connection, _mapping(connection, "assume_role_kwargs"), create, credentials)
+        session.register_component("credential_provider", Found(credentials))
 
     async def on_send(**_: Any) -> None:
         await before_request(service, connection)
@@ -186,24 +185,10 @@ async def _open(aws: Aws, service: str) -> AsyncIterator[Any]:
         raise UsageError(f"the connection {connection.conn_id!r} cannot be used: {error}") from None
 
 
-def _assumed_role(connection: Connection, create: Any, source: Any) -> Any:
-    """Credentials that botocore fetches on first use, and again before they expire."""
-    from aiobotocore.credentials import AioAssumeRoleCredentialFetcher, AioDeferredRefreshableCredentials
-
-    if (method := connection.extra.get("assume_role_method") or "assume_role") != "assume_role":
-        raise UsageError(
-            f"assume_role_method={method!r} is not offered; for a web identity, remove role_arn from the connection "
-            "and set AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE"
-        )
-    arguments = {"RoleSessionName": "triggerer"} | _mapping(connection, "assume_role_kwargs")
-    if external_id := connection.extra.get("external_id"):
-        arguments["ExternalId"] = external_id
-    fetcher = AioAssumeRoleCredentialFetcher(create, source, connection.extra["role_arn"], extra_args=arguments)
-    return AioDeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
-
-
 def _endpoint(connection: Connection, service: str) -> str | None:
     own = _mapping(connection, "service_config").get(service, {}).get("endpoint_url")
+    if service == "sts":  # The connection's endpoint is that of its bucket or queue.
+        return str(own) if own else None
     if url := own or connection.extra.get("endpoint_url"):
         return str(url)
     if connection.host and "://" not in connection.host:  # Ignoring it would send the requests to AWS instead.

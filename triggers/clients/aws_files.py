@@ -5,12 +5,18 @@ import functools
 import gzip
 import json
 import os
+from contextvars import ContextVar
 from typing import Any
 
 from aiobotocore.hooks import AioHierarchicalEmitter
 from aiobotocore.httpsession import AIOHTTPSession
 from aiobotocore.session import AioSession
 from botocore.loaders import JSONFileLoader, Loader
+
+from triggers.clients.tls import as_curl_verifies
+
+#: While this holds a list, each request is added to it, with the session that sent it.
+sent: ContextVar[list[tuple[Any, Any]] | None] = ContextVar("sent", default=None)
 
 
 class _LeanFiles(JSONFileLoader):  # type: ignore[misc]
@@ -54,14 +60,22 @@ def new_session(profile: str | None) -> Any:
 
 
 class HttpSession(AIOHTTPSession):  # type: ignore[misc]
-    """To read the authorities is half the work of a new client, and aiobotocore has no option for a context."""
+    async def send(self, request: Any) -> Any:
+        if (record := sent.get()) is not None:
+            record.append((self, request))
+        return await super().send(request)
 
     def _build_ssl_contexts(self, proxy_url: str | None) -> Any:
+        """To read the authorities is half the work of a new client, and aiobotocore has no option for a context."""
         if self._cert_file or proxy_url:
-            return super()._build_ssl_contexts(proxy_url)
+            return _like_ours(super()._build_ssl_contexts(proxy_url))
         return _contexts(self._verify, os.stat(self._verify).st_mtime_ns if isinstance(self._verify, str) else 0)
 
 
 @functools.lru_cache(maxsize=16)
 def _contexts(verify: bool | str, changed: int) -> Any:
-    return AIOHTTPSession(verify=verify)._build_ssl_contexts(None)
+    return _like_ours(AIOHTTPSession(verify=verify)._build_ssl_contexts(None))
+
+
+def _like_ours(contexts: Any) -> Any:
+    return tuple(context and as_curl_verifies(context) for context in contexts)

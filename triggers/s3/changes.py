@@ -12,6 +12,7 @@ from triggerer.authoring.trigger import current_wait
 from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
 from triggers.listings.changes import Changes
 from triggers.s3.listing import list_pages
+from triggers.s3.patterns import is_marker
 
 
 class S3ChangesTrigger(BaseTrigger):
@@ -54,8 +55,7 @@ class S3ChangesTrigger(BaseTrigger):
                 new: dict[str, object] = {}
                 for item in page.objects():
                     key, etag, time = item["Key"], (item["ETag"] or "").strip('"'), item["LastModified"]
-                    # A key that ends in a slash is what the console makes for a folder.
-                    if not key.endswith("/") and fnmatch.fnmatchcase(key, self.pattern):
+                    if fnmatch.fnmatchcase(key, self.pattern) and not is_marker(key, self.pattern):
                         count += 1
                         if changes.is_new(version := f"s3://{self.bucket}/{key} {etag} {time}"):
                             size = item["Size"]

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections import defaultdict
 from collections.abc import Iterable
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from triggerer import PassingFault, UsageError
@@ -16,7 +14,7 @@ from triggers.clients.aws import MAX_SOCKETS, Aws, AwsError
 from triggers.clients.once import Once
 from triggers.clients.rate import before_request
 from triggers.s3.listing import list_page, list_pages, summary
-from triggers.s3.patterns import Target
+from triggers.s3.patterns import Pattern, Target
 
 Object = dict[str, Any]
 
@@ -26,43 +24,39 @@ LISTED_FIELDS = ("Key", "Size", "LastModified", "ETag", "StorageClass")
 _RESEND_SECONDS = 600  # S3 honours a signature for 15 minutes.
 _MATCHES_PER_TURN = 20_000
 
-_sent: ContextVar[list[Any] | None] = ContextVar("sent", default=None)
-
 
 class Signed(NamedTuple):
     """A HEAD that was answered with 404. To send it again takes a fraction of the CPU of making a new one."""
 
+    client: Any  # Its session is open only while it is the connection's client.
+    session: Any
     request: Any
     at: float
 
 
-def _keep_request(request: Any, **_: Any) -> None:
-    if (sent := _sent.get()) is not None:
-        sent.append(request)
-
-
 async def head(aws: Aws, bucket: str, key: str, signed: Signed | None = None) -> Object | Signed:
     """All that S3 tells of an object; or, if it is missing, the request, to pass as `signed` at the next check."""
+    from triggers.clients import aws_files
+
     about = f"s3://{bucket}/{key}"
     try:
         async with aws.client("s3", about) as client:
-            if signed and host().now() < signed.at + _RESEND_SECONDS:
+            if signed and signed.client is client and host().now() < signed.at + _RESEND_SECONDS:
                 await before_request("s3", aws.connection())
                 # Only a 404 is believed. Anything else, such as expired credentials, is for botocore to look into.
-                if (await client._endpoint.http_session.send(signed.request)).status_code == 404:
+                if (await signed.session.send(signed.request)).status_code == 404:
                     return signed
-            client.meta.events.register("before-send.s3.HeadObject", _keep_request, unique_id="keep-request")
-            sent: list[Any] = []
-            marked = _sent.set(sent)
+            sent: list[tuple[Any, Any]] = []
+            marked = aws_files.sent.set(sent)
             try:
                 found: Object = await client.head_object(Bucket=bucket, Key=key)
             finally:
-                _sent.reset(marked)
+                aws_files.sent.reset(marked)
     except AwsError as error:
         if error.operation == "HeadObject" and error.status == 404:
-            request = sent[-1]
+            session, request = sent[-1]
             request.context, request.headers = None, dict(request.headers)  # Most of its memory.
-            return Signed(request, host().now())
+            return Signed(client, session, request, host().now())
         if error.operation == "HeadObject" and error.status == 403:
             raise UsageError(
                 f"access to {about} is denied (403); check the credentials and s3:GetObject. S3 also answers 403 for a "
@@ -86,11 +80,11 @@ class Scan:
     """One pass over a prefix, for all the patterns of a round that start with it."""
 
     def __init__(self) -> None:
-        self.once: Once[dict[re.Pattern[str], list[Object]]] = Once()
-        self.wanted: dict[re.Pattern[str], int] = {}  # How many matches of each are enough.
+        self.once: Once[dict[Pattern, list[Object]]] = Once()
+        self.wanted: dict[Pattern, int] = {}  # How many matches of each are enough.
 
-    async def run(self, aws: Aws, bucket: str, prefix: str) -> dict[re.Pattern[str], list[Object]]:
-        found: dict[re.Pattern[str], list[Object]] = {pattern: [] for pattern in self.wanted}
+    async def run(self, aws: Aws, bucket: str, prefix: str) -> dict[Pattern, list[Object]]:
+        found: dict[Pattern, list[Object]] = {pattern: [] for pattern in self.wanted}
         open_patterns, tried = list(self.wanted), 0
         async for page in list_pages(aws, bucket, prefix):
             for pattern in open_patterns:

@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 from triggerer import TriggerEvent, UsageError
 from triggerer.authoring.parameters import one_of
 from triggers.clients.aws import DEFAULT_CONN_ID
+from triggers.s3.patterns import is_marker
 from triggers.sqs.filter import Unreadable, parse_json
 from triggers.sqs.queue import Message
 from triggers.sqs.trigger import SqsTrigger
@@ -102,7 +103,9 @@ class S3EventTrigger(SqsTrigger):
             return None
         if (records := read_notification(body)) is None:
             return []  # Wanted, so that it leaves the queue.
-        return [TriggerEvent(record, _key(record, message)) for record in records if self._wants(record)] or None
+        if not (wanted := list(filter(self._wants, records))):
+            return None
+        return [TriggerEvent(each, _key(each, message)) for each in wanted if not is_marker(each["key"], self.pattern)]
 
     def _wants(self, record: dict[str, Any]) -> bool:
         return (

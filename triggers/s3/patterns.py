@@ -13,6 +13,21 @@ MAX_KEY_BYTES = 1024
 _URL = re.compile(r"s3[an]?://([^/]*)/?(.*)", re.I | re.S)
 _BUCKET = re.compile(r"[\w.:-]{1,255}|arn:\S+", re.A)
 _LITERAL = re.compile(r"(?:(?:[^\\.^$*+?{}\[\]|()]|\\[^A-Za-z0-9])(?![*?{]))*", re.S)
+#: How the key of an empty object that stands for a folder ends: from the console, and from Hadoop and EMR.
+_MARKERS = ("/", "_$folder$")
+
+
+def is_marker(key: str, pattern: str = "") -> bool:
+    """Whether a key only stands for a folder, and so is no data. A pattern that ends as it does asks for it."""
+    return key.endswith(_MARKERS) and not any(key.endswith(end) and pattern.endswith(end) for end in _MARKERS)
+
+
+class Pattern(NamedTuple):
+    regex: re.Pattern[str]
+    plain: str  # Its text, for `is_marker`.
+
+    def match(self, key: str) -> bool:
+        return self.regex.match(key) is not None and not is_marker(key, self.plain)
 
 
 class Target(NamedTuple):
@@ -21,7 +36,7 @@ class Target(NamedTuple):
     bucket: str
     text: str
     start: str
-    pattern: re.Pattern[str] | None = None
+    pattern: Pattern | None = None
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.text}"
@@ -52,12 +67,12 @@ def targets_of(bucket_key: str | Iterable[str], bucket_name: str | None, wildcar
 
 def _target(bucket: str, text: str, wildcard: bool, regex: bool) -> Target:
     if wildcard:
-        no_marker = "" if text.endswith("/") else r"(?!(?s:.*)/\Z)"  # `in/*` is not met by the empty folder `in/`.
-        pattern = re.compile(no_marker + fnmatch.translate(text))
+        pattern = Pattern(re.compile(fnmatch.translate(text)), text)
         target = Target(bucket, text, re.split(r"[*?\[]", text, maxsplit=1)[0], pattern)
     elif regex:
+        plain = re.sub(r"\\Z\Z|\$\Z|\\(.)", r"\1", text)
         try:
-            target = Target(bucket, text, literal_start(text), re.compile(text))
+            target = Target(bucket, text, literal_start(text), Pattern(re.compile(text), plain))
         except (re.error, OverflowError, RecursionError) as error:
             raise UsageError(f"bucket_key {text!r} is no regular expression: {error}") from None
     else:

@@ -69,7 +69,7 @@ def read_page(keys: list[str], is_last: bool, targets: list[Target]) -> tuple[li
         else:
             there, at = False, bisect_left(keys, start)
             while not there and at < len(keys) and keys[at].startswith(start):
-                there, at = bool(pattern.match(keys[at])), at + 1
+                there, at = pattern.match(keys[at]), at + 1
         (seen if there else missing).append(target)
     return missing, seen, []
 

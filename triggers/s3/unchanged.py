@@ -17,7 +17,7 @@ from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, MAX_SOCKETS, Aws
 from triggers.clients.once import Once
 from triggers.s3.listing import list_pages
 from triggers.s3.lookup import MAX_MATCHES
-from triggers.s3.patterns import locate
+from triggers.s3.patterns import is_marker, locate
 
 _MARK_BYTES = 4  # So that the marks of the most objects fit in a task's state.
 _STATE_KEY = "s3_keys_unchanged"
@@ -32,6 +32,7 @@ class Snapshot:
     count: int = 0
     digest: int = 0  # Of the keys and contents, in whatever order they were listed.
     sizes: dict[str, int] = field(default_factory=dict)  # Not kept past the limit on objects.
+    markers: list[str] = field(default_factory=list)  # Folders' markers, up to that limit.
 
 
 def _marks(keys: Collection[str]) -> bytes:
@@ -96,12 +97,14 @@ class S3KeysUnchangedTrigger(PollingTrigger):
         snapshot = Snapshot(host().now())
         async for page in list_pages(self.aws, self.bucket, self.prefix):
             for each in page.objects():
-                if not each["Key"].endswith("/"):  # A folder's marker is no data.
+                if not is_marker(each["Key"]):
                     snapshot.count += 1
                     text = repr((each["Key"], each["Size"], each["ETag"]))
                     snapshot.digest ^= int.from_bytes(hashlib.blake2b(text.encode(), digest_size=16).digest())
                     if snapshot.count <= MAX_MATCHES:
                         snapshot.sizes[each["Key"]] = each["Size"]
+                elif len(snapshot.markers) < MAX_MATCHES:
+                    snapshot.markers.append(each["Key"])
         snapshot.ended = host().now()
         return snapshot
 
@@ -140,9 +143,9 @@ class S3KeysUnchangedTrigger(PollingTrigger):
         if before.get("digest") != (digest := f"{seen.digest:x}"):
             kept[name] = {"digest": digest, "since": seen.ended}
             if not self.allow_delete:
-                marks = kept[name]["keys"] = _marks(seen.sizes)
-                known = before["keys"] if before else _marks({key for key in self.previous_objects if key[-1:] != "/"})
-                if gone := _count_gone(known, marks):
+                kept[name]["keys"] = _marks(seen.sizes)
+                known = before["keys"] if before else _marks({k for k in self.previous_objects if not is_marker(k)})
+                if gone := _count_gone(known, _marks([*seen.sizes, *seen.markers])):  # Stored marks may have some.
                     raise UsageError(
                         f"allow_delete is false, and s3://{self.bucket}/{self.prefix} lost {gone:,} of its objects"
                     )
