@@ -26,19 +26,6 @@ def _driver() -> Any:
     return load_driver("redis.asyncio", "redis")
 
 
-@functools.cache
-def _link_class() -> Any:
-    class Link(_driver().Connection):  # type: ignore[misc]
-        """redis-py's own TLS would read the CA files on the event loop, for each session."""
-
-        tls: ssl.SSLContext | None = None
-
-        def _connection_arguments(self) -> dict[str, Any]:
-            return {**super()._connection_arguments(), "ssl": self.tls}
-
-    return Link
-
-
 class _Redis(Sessions[Any]):
     title = "Redis"
 
@@ -54,7 +41,7 @@ class _Redis(Sessions[Any]):
         database = str(connection.extra.get("db") or connection.schema or 0).strip()
         if not database.isdecimal():
             raise UsageError(f"the database of {self.where} must be a number; got {database!r}")
-        link = _link_class()(
+        link = (_driver().SSLConnection if self.tls else _driver().Connection)(
             host=host_of(connection),
             port=connection.port or 6379,
             db=int(database),
@@ -64,7 +51,8 @@ class _Redis(Sessions[Any]):
             socket_timeout=None,  # The check has its own limit.
             socket_connect_timeout=None,
         )
-        link.tls = self.tls
+        if self.tls:  # Else redis-py would read the CA files on the event loop.
+            link.ssl_context.context = self.tls
         try:
             await link.connect()
         except BaseException:
