@@ -1,6 +1,7 @@
 """SqlSensor against real servers."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 import sqlite3
@@ -148,6 +149,42 @@ def test_values_go_to_postgres_and_come_back_as_they_were(connect):
     assert value_of("select (1, '10.0.0.1'::inet)") == (1, "10.0.0.1")
 
 
+def test_an_infinite_moment_has_a_zone(connect):
+    connect("postgres")
+    last, first = datetime.max.replace(tzinfo=UTC), datetime.min.replace(tzinfo=UTC)
+    assert value_of("select 'infinity'::timestamptz") == last
+    assert value_of("select array['-infinity'::timestamptz, null]") == [first, None]
+    assert value_of("select ('infinity'::timestamptz, 'infinity'::timestamp)") == (last, datetime.max)
+
+
+@pytest.mark.parametrize("conforming", ["on", "off"])
+def test_constants_read_the_same_under_any_server_setting(connect, warehouse, conforming):
+    connect(f"{warehouse}?options=-c%20standard_conforming_strings%3D{conforming}")
+    values = ["\\' or 1=1 --", b"\\'\xff", ["a\\", None, "b'"], [[1], [2]], -(2**70), Decimal("-1.5"), -0.5]
+    assert ask("select " + ", ".join(["%s"] * len(values)), values, selector=list).result == values
+    assert value_of("select %s::text", [-1]) == "-1"
+    assert value_of("select count(*) from unnest(%s)", [["a", "b"]]) == 2
+    assert "NUL" in ask("select %s", ["a\0"]).error
+
+
+@pytest.mark.parametrize(
+    ("kind", "sql"),
+    [
+        ("postgres", "select a ||/* it's %s */ b #-- it's %s\n, e'\\' %s', '\\', $a$ $$ %s; $a$, a$1, x[1:n], %s"),
+        ("postgres", "explain select /*+ %s; */ \"%s\"\"\", u&'%s', n'%s', a::text, b ? 'k', %s; /* /* ; */ */ ;"),
+        ("mysql", 'show tables where `%s``;` = "\\" %s" # it\'s %s\n and 5--%s'),
+        ("sqlite", "select [it's %s], `%s`, '\\' /* /* */, %s -- ;x"),
+    ],
+)
+def test_quotes_and_comments_hold_no_placeholder_and_end_no_statement(kind, sql):
+    assert bind(sql, [1], kind).values == [1]
+
+
+def test_a_value_never_lands_in_a_comment_whose_marks_touch():
+    with contextlib.suppress(UsageError):
+        assert bind("select %(a)s /*/* x */ %(a)s */", {"a": 1}, "postgres").values == [1]
+
+
 @given(st.text("'\"`\\$%s?:;-/*#()[]e1 \n", max_size=30), st.sampled_from(KINDS))
 def test_a_query_is_split_or_refused_and_no_text_is_lost(tail, kind):
     try:
@@ -157,9 +194,10 @@ def test_a_query_is_split_or_refused_and_no_text_is_lost(tail, kind):
     assert query.values == [1] and f"select %s, {tail}".replace("%%", "%").startswith("%s".join(query.texts))
 
 
-@pytest.mark.parametrize("filler", [" ", "/*", "$a", "'", "%(", "\\"])
+@pytest.mark.parametrize("filler", [" ", "/* ", "$a", "'", "%(", "\\"])
 def test_the_longest_query_is_read_in_one_pass(filler):
-    assert bind("select %s, " + filler * 200_000 + "+", [1], "postgres").values == [1]
+    end = " */" * 200_000 if filler == "/* " else "+"
+    assert bind("select %s, " + filler * 200_000 + end, [1], "postgres").values == [1]
 
 
 @pytest.mark.parametrize(

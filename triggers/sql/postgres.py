@@ -5,8 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-import math
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
     import asyncpg
 
 _PLAIN = (type(None), bool, int, float, str, bytes, Decimal, date, datetime, time, timedelta)
+_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
+_INFINITE = {2**63 - 1: datetime.max.replace(tzinfo=UTC), -(2**63): datetime.min.replace(tzinfo=UTC)}
 
 
 class _Session:
@@ -42,6 +43,9 @@ class PostgresSessions(Sessions[_Session]):
         async def ask(session: _Session, _: Connection) -> Row | None:
             link = session.link
             if session.reads_only is None:
+                await link.set_type_codec(
+                    "timestamptz", schema="pg_catalog", format="tuple", encoder=str, decoder=_moment
+                )
                 setting = await link.fetchval("select current_setting('default_transaction_read_only')")
                 session.reads_only = setting == "on"
             # Behind a pooler, a SET would stay on a server connection that others then get.
@@ -77,32 +81,23 @@ class PostgresSessions(Sessions[_Session]):
 def literal(value: Any) -> str:
     """A value as a constant, as psycopg2 sends it: text then suits a column of any type, such as a date.
 
-    A bound text would not, and every template gives text. The E form reads the same under all server settings.
+    A bound text would not, and every template gives text. The first call imports psycopg, so make it off the loop.
     """
-    match value:
-        case None:
-            return "null"
-        case str():
-            if "\0" in value:
-                raise UsageError("a parameter holds the character NUL, which PostgreSQL's text cannot")
-            return "E'" + value.replace("\\", "\\\\").replace("'", "''") + "'"
-        case bool():
-            return str(value)
-        case int() | float() | Decimal() if isinstance(value, int) or math.isfinite(value):
-            return f"({value})" if str(value).startswith("-") else str(value)
-        case list() | set():
-            return f"array[{', '.join(map(literal, value))}]" if value else "'{}'"
-        case bytes():
-            return literal(f"\\x{value.hex()}") + "::bytea"
-        case timedelta():
-            return f"'{value.days} days {value.seconds}.{value.microseconds:06} seconds'::interval"
-        case datetime() | time():
-            kind = "timestamp" if isinstance(value, datetime) else "time"
-            return f"'{value.isoformat()}'::{kind}{'tz' if value.tzinfo else ''}"
-        case date() | UUID() | float() | Decimal():
-            kind = {date: "date", UUID: "uuid", float: "float8", Decimal: "numeric"}[type(value)]
-            return f"'{value}'::{kind}"
-    raise UsageError(f"a parameter is a list of {type(value).__name__}, which cannot be sent to PostgreSQL")
+    from psycopg.sql import Literal
+
+    if isinstance(value, list | set) and value:  # psycopg's form would leave a list of texts with no type.
+        return f"array[{', '.join(map(literal, value))}]"
+    if isinstance(value, str) and "\0" in value:
+        raise UsageError("a parameter holds the character NUL, which PostgreSQL's text cannot")
+    if isinstance(value, tuple | dict):
+        raise UsageError(f"a parameter is a list of {type(value).__name__}, which cannot be sent to PostgreSQL")
+    text = Literal([] if isinstance(value, set) else value).as_string().lstrip()
+    return f"({text})" if text.startswith("-") else text  # A cast after it would bind tighter than its sign.
+
+
+def _moment(parts: tuple[int]) -> datetime:
+    """A timestamptz from its microseconds. asyncpg would give an infinite one no zone."""
+    return _INFINITE.get(parts[0]) or _EPOCH + timedelta(microseconds=parts[0])
 
 
 def _plain(value: Any, kind: str = "") -> Any:

@@ -7,17 +7,18 @@ import threading
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
-from urllib.parse import quote
 from uuid import UUID
 
 from triggerer import Connection, PassingFault, UsageError
 from triggerer.authoring.errors import Explained
 from triggers.clients.disk import off_loop
+from triggers.sql import sqlite_files
 from triggers.sql.text import Query, Row
 
-_LOCK_SECONDS = 1.0
 _STEPS_BETWEEN_LOOKS = 100_000
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL)
+# A writer has yet to set up or mend the log's index, which a reader may not do.
+_WRITER_NOT_READY = (sqlite3.SQLITE_READONLY_RECOVERY, sqlite3.SQLITE_READONLY_CANTINIT)
 
 
 async def first_row(connection: Connection, query: Query) -> Row | None:
@@ -39,16 +40,21 @@ def _read(path: str, query: Query, cut: threading.Event) -> Row | None:
             values[-1] = float(value)
         return "?"
 
+    text = query.written(place)
+
+    def ask(database: sqlite3.Connection) -> Row | None:
+        database.set_progress_handler(cut.is_set, _STEPS_BETWEEN_LOOKS)
+        with contextlib.closing(database.execute(text, values)) as cursor:
+            row: Row | None = cursor.fetchone()
+            return row
+
     try:
-        with contextlib.closing(
-            sqlite3.connect(f"file:{quote(path)}?mode=ro", timeout=_LOCK_SECONDS, uri=True)
-        ) as database:
-            database.set_progress_handler(cut.is_set, _STEPS_BETWEEN_LOOKS)
-            with contextlib.closing(database.execute(query.written(place), values)) as cursor:
-                row: Row | None = cursor.fetchone()
-                return row
+        return sqlite_files.read(path, ask)
     except (sqlite3.Error, OverflowError) as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = (exact := getattr(error, "sqlite_errorcode", 0)) & 0xFF
         if code == sqlite3.SQLITE_CANTOPEN and not os.path.exists(path):
             raise PassingFault(f"there is no SQLite file {path}") from None
-        raise (PassingFault if code in _PASSING else Explained)(f"SQLite ({path}) says: {error}") from None
+        if code == sqlite3.SQLITE_CANTOPEN and os.access(f"{os.path.realpath(path)}-wal", os.R_OK):
+            raise PassingFault(f"SQLite ({path}) has a -wal file, and no -shm file that can be read") from None
+        passes = code in _PASSING or exact in _WRITER_NOT_READY
+        raise (PassingFault if passes else Explained)(f"SQLite ({path}) says: {error}") from None

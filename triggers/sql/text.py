@@ -14,19 +14,6 @@ MAX_SQL_CHARS = 1_000_000
 Row = tuple[Any, ...]
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
-_STRING, _NAME = r"'(?:[^']|'')*+'?", r'"(?:[^"]|"")*+"?'
-_WITH_BACKSLASHES = r"{0}(?:[^{0}\\]|\\.|{0}{0})*+{0}?".format
-_QUOTED = {
-    "postgres": [
-        r"(?<![\w$])[eE]" + _WITH_BACKSLASHES("'"),
-        _STRING,
-        _NAME,
-        r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z)",
-    ],
-    "mysql": [_WITH_BACKSLASHES("'"), _WITH_BACKSLASHES('"'), r"`[^`]*`?"],
-    "sqlite": [_STRING, _NAME, r"`[^`]*`?", r"\[[^\]]*\]?"],
-}
-_LINE_COMMENT = {"postgres": r"--[^\r\n]*", "mysql": r"(?:--(?=\s|\Z)|#)[^\n]*", "sqlite": r"--[^\n]*"}
 # In PostgreSQL `?` is an operator of jsonb, and `::` a cast.
 _OWN_STYLES = {
     "postgres": r"(?<![\w$])\$\d+|(?<![\w:\[]):[^\W\d]\w*",
@@ -34,7 +21,6 @@ _OWN_STYLES = {
     "sqlite": r"\?\d*|(?<![\w$])[:@$]\w+",
 }
 _PERCENT_STYLE = r"%%|%\([^()%]+\)s|%s(?!\w)"
-_COMMENT_MARK = re.compile(r"/\*|\*/")
 _ENDS_WITH_IN = re.compile(r"\bin\s*\Z", re.IGNORECASE)
 
 
@@ -57,46 +43,26 @@ class Query(NamedTuple):
         return "".join(f"{text} {item(value)} " for text, value in pairs) + self.texts[-1]
 
 
-@functools.cache
-def _scanner(dialect: str) -> re.Pattern[str]:
-    return re.compile(
-        rf"(?P<text>{'|'.join(_QUOTED[dialect])})|(?P<comment>{_LINE_COMMENT[dialect]}|/\*)"
-        rf"|(?P<percent>{_PERCENT_STYLE})|(?P<own>{_OWN_STYLES[dialect]})|(?P<end>;)|\w+|\s+|.",
-        re.DOTALL,
-    )
-
-
 @functools.lru_cache(maxsize=1024)
 def _split(sql: str, dialect: str) -> tuple[list[str], list[str]]:
     """The texts of a statement and the placeholders between them. Quotes and comments hold no placeholder."""
-    spans: dict[str, list[tuple[int, int]]] = {"percent": [], "own": []}
-    at, end = 0, None
-    while token := _scanner(dialect).match(sql, at):
-        kind, at = token.lastgroup, token.end()
-        if token[0] == "/*":
-            at = _comment_end(sql, at, nests=dialect == "postgres")
-        elif kind == "end":
-            end = token.start() if end is None else end
-        elif end is not None and kind != "comment" and token[0].strip():
-            raise UsageError("sql must be one statement; put settings in the connection, and steps in a WITH clause")
-        elif kind in spans and token[0] != "%%":
-            spans[kind].append(token.span())
-    chosen = spans["percent"] or spans["own"]
-    edges = [0, *(edge for span in chosen for edge in span), len(sql) if end is None else end]
+    from triggers.sql.tokens import code_of
+
+    code, _, rest = code_of(sql, dialect).partition(";")
+    if rest.strip("; "):
+        raise UsageError("sql must be one statement; put settings in the connection, and steps in a WITH clause")
+    percent = [mark.span() for mark in re.finditer(_PERCENT_STYLE, code) if mark[0] != "%%"]
+    chosen = percent or [mark.span() for mark in re.finditer(_OWN_STYLES[dialect], code)]
+    edges = [0, *(edge for span in chosen for edge in span), len(code)]
     texts = [sql[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
-    if spans["percent"] or not chosen:
+    if percent or not chosen:
         texts = [text.replace("%%", "%") for text in texts]
     return texts, [sql[start:stop] for start, stop in chosen]
 
 
-def _comment_end(sql: str, at: int, nests: bool) -> int:
-    if not nests:
-        return len(sql) if (end := sql.find("*/", at)) < 0 else end + 2
-    depth = 1
-    for mark in _COMMENT_MARK.finditer(sql, at):
-        if not (depth := depth + (1 if mark[0] == "/*" else -1)):
-            return mark.end()
-    return len(sql)
+def is_plain(sql: str, parameters: Parameters) -> bool:
+    """Whether a query has no values and is surely one statement. It then needs no tokenizer, which is slow to load."""
+    return not parameters and ";" not in sql.rstrip("; \t\r\n")
 
 
 def check_query(sql: object, parameters: object) -> None:
@@ -114,7 +80,7 @@ def check_query(sql: object, parameters: object) -> None:
 def bind(sql: str, parameters: Parameters, dialect: str) -> Query:
     """With no parameters the text is left as it is, `%` and all."""
     sql = sql.lstrip("\ufeff")
-    texts, marks = _split(sql, dialect)
+    texts, marks = ([], []) if is_plain(sql, parameters) else _split(sql, dialect)
     if not parameters:
         return Query([sql], [])
     values = _by_name(marks, parameters) if isinstance(parameters, Mapping) else _by_place(marks, parameters)

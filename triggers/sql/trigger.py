@@ -1,5 +1,6 @@
 """Waits for the result of a query on PostgreSQL, MySQL, MariaDB or SQLite."""
 
+import asyncio
 import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from datetime import timedelta
@@ -11,8 +12,8 @@ from triggerer.authoring.functions import UserFunction
 from triggers.clients.rate import before_request
 from triggers.sql import sqlite
 from triggers.sql.mysql import MySqlSessions
-from triggers.sql.postgres import PostgresSessions
-from triggers.sql.text import Parameters, Row, bind, check_query
+from triggers.sql.postgres import PostgresSessions, literal
+from triggers.sql.text import Parameters, Query, Row, bind, check_query, is_plain
 
 _DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite"}
 _FIRST_ROW = {"postgres": PostgresSessions.first_row, "mysql": MySqlSessions.first_row, "sqlite": sqlite.first_row}
@@ -51,6 +52,7 @@ class SqlTrigger(PollingTrigger):
             None if function is None else UserFunction.of(function) for function in (success, failure, selector)
         )
         self.fail_on_empty = fail_on_empty
+        self._bound: tuple[str, Query] | None = None
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         classpath, given = super().serialize()
@@ -77,11 +79,24 @@ class SqlTrigger(PollingTrigger):
                 f"mysql, mariadb or sqlite{nearest(kind, _DIALECTS)}"
             )
         dialect = _DIALECTS[kind]
-        query = bind(self.sql, self.parameters, dialect)
+        query = await self._query(dialect)
         if self.database:
             connection = dataclasses.replace(connection, schema=self.database)
         await before_request("sql", connection)
         return await _FIRST_ROW[dialect](connection, query)
+
+    async def _query(self, dialect: str) -> Query:
+        """Made once, and off the loop, since that loads libraries and a long text takes them a while."""
+
+        def make() -> Query:
+            query = bind(self.sql, self.parameters, dialect)
+            return Query([query.written(literal)], []) if dialect == "postgres" else query
+
+        if is_plain(self.sql, self.parameters):
+            return make()
+        if not self._bound or self._bound[0] != dialect:
+            self._bound = dialect, await asyncio.to_thread(make)
+        return self._bound[1]
 
     async def _judge(self, row: Row | None) -> TriggerEvent | NotYet:
         if row is None:
