@@ -5,6 +5,7 @@ import pytest
 
 from sensors import BashSensor
 from tests.rig import MODES, until
+from triggerer import BashOperator
 from triggerer.testing import run_task
 
 
@@ -23,6 +24,22 @@ def test_text_from_outside_enters_only_through_env():
     conf = {"name": "$(exit 1); '"}
     assert run('echo "$NAME"', conf, env={"NAME": "{{ conf.name }}"}).result == conf["name"]
     assert "pass it through `env`" in run("echo {{ conf.name }}", conf).error
+
+
+@pytest.mark.parametrize("kind", [BashSensor, BashOperator])
+@pytest.mark.parametrize("chatter", ["", "echo -n .;"], ids=["silent", "talking"])
+def test_the_commands_exit_decides_though_a_child_holds_its_output(tmp_path, kind, chatter):
+    child = f"for n in $(seq 200); do [ -e go ] && exit; {chatter} sleep 0.05; done; touch waited"
+    outcome = run_task(kind(task_id="t", bash_command=f"echo started; ({child}) & exit 0", cwd=str(tmp_path)))
+    (tmp_path / "go").touch()
+    assert outcome.state == "success" and not (tmp_path / "waited").exists()
+    assert chatter or outcome.result == "started"
+
+
+def test_all_that_a_command_wrote_is_read(capsys):
+    assert run("seq 100000; sleep 3 &").result == "100000"
+    assert run("exec > >(cat); printf 'one\\r\\ntwo\\rcaf\\xc3'; sleep 0.2; printf '\\xa9'").result == "café"
+    assert run("exec >&- 2>&-; sleep 0.3; exit 4", retry_exit_code=3).error.count("code 4") == 1
 
 
 async def test_a_command_that_hangs_is_killed_with_its_children(service):

@@ -1,15 +1,23 @@
 """The built-in operators: Python, Bash and nothing."""
 
+import codecs
+import io
 import os
+import selectors
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from triggerer.authoring.errors import Explained, SkipTask, UsageError
 from triggerer.authoring.links import Output
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import call_with_context
+
+_READ_BYTES = 1 << 20  # All that a pipe can hold, and the longest line.
+_LOOK_SECONDS = 0.05
+_LINGER_SECONDS = 0.5  # For a filter such as `exec > >(tee log)`, which ends just after the command.
 
 
 class EmptyOperator(BaseOperator):
@@ -96,23 +104,51 @@ def run_bash(
     inherited = os.environ if env is None or append_env else {"PATH": os.environ.get("PATH", os.defpath)}
     last_line = ""
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         subprocess.Popen(
             ["bash", "-c", command],
             cwd=cwd or scratch,
             env={**inherited, **{name: str(value) for name, value in (env or {}).items()}},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            encoding=encoding,
-            errors="replace",
         ) as process,
     ):
-        assert process.stdout
         try:
-            while line := process.stdout.readline(1 << 20):
-                print(line, end="")
+            for line in _lines(_output(process), encoding):
+                print(line)
                 last_line = line.rstrip() or last_line
             process.wait()
         finally:
             process.kill()
     return process.returncode, last_line
+
+
+def _output(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    """What a command writes until it exits. A child in the background may hold the pipe open for much longer."""
+    assert process.stdout
+    exited_at = None
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        while True:
+            if exited_at is None and process.poll() is not None:
+                exited_at = time.monotonic()
+            is_last = exited_at is not None and time.monotonic() > exited_at + _LINGER_SECONDS
+            if selector.select(_LOOK_SECONDS):
+                if not (chunk := os.read(process.stdout.fileno(), _READ_BYTES)):
+                    return
+                yield chunk
+            if is_last:
+                return
+
+
+def _lines(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    rest = ""
+    for chunk in chunks:
+        *lines, rest = (rest + decoder.decode(chunk)).split("\n")
+        yield from lines
+        if len(rest) > _READ_BYTES:
+            yield rest
+            rest = ""
+    if rest := rest + decoder.decode(b"", final=True):
+        yield rest.removesuffix("\n")
