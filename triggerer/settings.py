@@ -1,17 +1,15 @@
 """Every setting, defined once. Each is a `TRIGGERER_*` variable and a flag."""
 
 import dataclasses
-import difflib
 import functools
 import os
-import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from triggerer import variables
 from triggerer.authoring.errors import UsageError
+from triggerer.variables import FILE, PREFIX
 
-PREFIX = "TRIGGERER_"
 _YES, _NO = ("1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")
 
 
@@ -45,7 +43,7 @@ class Settings:
     executor: str = _setting("local", "Where task code runs: local, celery, or the import path of a class.")
     celery_broker_url: str = _setting("", "Broker of the celery executor, such as redis://host:6379/0.")
     host: str = _setting("127.0.0.1", "Address that health, metrics, the API and the UI listen on.")
-    port: int = _setting(8793, "Port for health, metrics, the API and the UI; 0 picks a free one.", most=65_535)
+    port: int = _setting(8790, "Port for health, metrics, the API and the UI; 0 picks a free one.", most=65_535)
     web_port: int = _setting(0, "A port for the API and the UI alone; with 0 they share the other.", most=65_535)
     token: str = _setting("", "Token for the UI and the API. With none, one is made.")
     read_token: str = _setting("", "Token that can only read.")
@@ -77,46 +75,58 @@ class Settings:
         return sorted({name.strip() for name in self.queues.split(",")} - {""})
 
 
-def _refuse_misspelt_variables(taken: Collection[str]) -> None:
-    """A misspelt DATABASE_URL would quietly mean the private database. Only a slip of one letter or so counts."""
-    known = [field.name for field in dataclasses.fields(Settings)] + ["dags", "roles"]
-    for variable in filter(lambda variable: variable.startswith(PREFIX), os.environ):
-        name = re.sub(r"^db_", "database_", variable.removeprefix(PREFIX).lower())
-        for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.85):
-            if abs(len(name) - len(meant)) <= 1 and meant not in taken and PREFIX + meant.upper() not in os.environ:
-                raise UsageError(f"{variable} is no setting; did you mean {PREFIX + meant.upper()}? Else unset it")
+_NAMES = [field.name.upper() for field in dataclasses.fields(Settings)]
 
 
 def load(**given: object) -> Settings:
-    """The settings from the environment, under those of `given` that are not None."""
-    values = {}
-    for field in dataclasses.fields(Settings):
-        variable = PREFIX + field.name.upper()
-        sources = {
-            f"--{field.name.replace('_', '-')}": given.get(field.name),
-            variable: os.environ.get(variable),
-            field.metadata["about"].also: os.environ.get(field.metadata["about"].also),
-        }
-        for source, value in sources.items():
-            if value is not None and (text := str(value).strip()):
-                values[field.name] = _read(field, source, text)
-                break
-    _refuse_misspelt_variables(values)
+    """The settings from the environment, under those of `given` that are not None.
+
+    A slip in the name of one that is then unset is refused: for DATABASE_URL it would mean the private database.
+    """
+    values = _values(given)
+    for variable, nearest, is_slip in variables.unknown(_NAMES):
+        meant = nearest.removesuffix(FILE)
+        if is_slip and meant.removeprefix(PREFIX).lower() not in values and meant not in os.environ:
+            raise UsageError(f"{variable} is no setting; did you mean {nearest}? Else unset it")
     return Settings(**values)
+
+
+def unknown_variables() -> list[str]:
+    """A sentence for each variable with our prefix that nothing reads."""
+    return [
+        f"{variable} is no setting, and is ignored; the nearest is {nearest}"
+        for variable, nearest, _ in variables.unknown(_NAMES)
+    ]
 
 
 @functools.cache
 def from_environment() -> Settings:
     """The settings of a process that a node started, which all come through the environment."""
-    return load()
+    return Settings(**_values({}))
 
 
 def export(settings: Settings) -> None:
     """Put the settings into the environment, for child processes and for masking."""
     for field in dataclasses.fields(Settings):
-        if (value := getattr(settings, field.name)) != field.default or PREFIX + field.name.upper() in os.environ:
-            os.environ[PREFIX + field.name.upper()] = str(value)
+        variable = PREFIX + field.name.upper()
+        os.environ.pop(variable + FILE, None)
+        if (value := getattr(settings, field.name)) != field.default or variable in os.environ:
+            os.environ[variable] = str(value)
     from_environment.cache_clear()
+
+
+def _values(given: dict[str, object]) -> dict[str, Any]:
+    values = {}
+    for field in dataclasses.fields(Settings):
+        flag, also = given.get(field.name), field.metadata["about"].also
+        source, text = f"--{field.name.replace('_', '-')}", "" if flag is None else str(flag).strip()
+        if not text:
+            source, text = variables.read(PREFIX + field.name.upper())
+        if not text:
+            source, text = also, os.environ.get(also, "").strip()
+        if text:
+            values[field.name] = _read(field, source, text)
+    return values
 
 
 def _read(field: dataclasses.Field[Any], source: str, text: str) -> Any:
