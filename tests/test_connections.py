@@ -133,22 +133,6 @@ def test_a_password_is_masked_in_a_uri_that_cannot_be_read(variable, password):
     assert masked(uri, **{variable: uri}) == "postgres://me:***@db/name"
 
 
-@pytest.mark.parametrize("name", ["DATABSE_URL", "DB_URL", "DATABASE_URI", "database_url", "SLOT", "READTOKEN"])
-def test_a_misspelt_setting_is_refused(monkeypatch, name):
-    monkeypatch.setenv(f"TRIGGERER_{name}", "1")
-    with pytest.raises(UsageError, match=f"TRIGGERER_{name} is no setting; did you mean TRIGGERER_"):
-        settings.load()
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["ROLES", "CONN_TOKEN", "SERVICE_HOST", "PORT_80_TCP", "RELEASE", "SECRET_KEY_FILE", "REPO_TOKEN", "DB_PORT"],
-)
-def test_other_variables_with_our_prefix_pass(monkeypatch, name):
-    monkeypatch.setenv(f"TRIGGERER_{name}", "1")
-    assert settings.load() == settings.Settings()
-
-
 def test_a_short_password_is_masked_as_a_word_and_a_switch_is_no_secret():
     connection = "ftp://me:pw@host?passive=1&use_token=no&max_tokens=1000&passes=3&pin_token=42"
     expected = "password=***, '***'; upward 1 no 1000 3 ***"

@@ -45,6 +45,7 @@ def read_environment() -> tuple[settings.Settings, Path]:
     if not dags or not Path(dags).is_dir():
         problem = f"; {dags} is not a folder" if dags else ""
         raise UsageError(f"to run triggerer's tasks here, set TRIGGERER_DAGS to a copy of the DAG folder{problem}")
+    settings.export(chosen)
     return chosen, Path(dags).absolute()
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Coroutine
@@ -54,6 +55,8 @@ def runs_async(*names: str) -> Callable[[Command], Callable[..., None]]:
                 settings = configuration.load(**{name: options.pop(name) for name in names})
                 configuration.export(settings)
                 configure_logs(settings)
+                for sentence in configuration.unknown_variables():
+                    logging.getLogger(__name__).warning(sentence)
                 code = uvloop.run(function(settings, **options))
             except* UsageError as errors:
                 click.echo(f"error: {printable(str(_first(errors)))}", err=True)

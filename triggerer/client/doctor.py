@@ -12,7 +12,7 @@ from triggerer.authoring.connection import Connection, connection_ids
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.masking import mask
 from triggerer.client import Client
-from triggerer.settings import Settings
+from triggerer.settings import Settings, unknown_variables
 from triggerer.store.database import Database, Unavailable
 from triggerer.store.keys import Keyring
 from triggerer.wording import counted, first_line
@@ -32,17 +32,18 @@ class Finding(Struct):
 
 
 async def examine(settings: Settings) -> list[Finding]:
-    """Check the database, LISTEN, the secret key, the roles, the DAG files and each connection."""
-    connections = await asyncio.gather(*map(_connection, connection_ids()))
+    """Check the database, LISTEN, the secret key, the roles, the DAG files, each connection and the variables."""
+    local = await asyncio.gather(*map(_connection, connection_ids()))
+    local += [Finding("settings", "warning", sentence) for sentence in unknown_variables()]
     try:
         async with Client(settings=settings) as client:
             database, before = await client.database(), time.time()
             [about] = await database.fetch("about_database")
             skew = max(before - about["clock"], about["clock"] - time.time())
             key = _key(client.keyring(), about["key_ids"])
-            return [*_database(about, skew), await _listen(database), key, *await _service(client), *connections]
+            return [*_database(about, skew), await _listen(database), key, *await _service(client), *local]
     except (UsageError, Unavailable) as error:
-        return [Finding("database", "error", str(error)), *connections]
+        return [Finding("database", "error", str(error)), *local]
 
 
 def _key(keyring: Keyring | None, needed: list[str]) -> Finding:
