@@ -38,6 +38,6 @@ ENV PATH=/opt/triggerer/venv/bin:$PATH \
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 WORKDIR /tmp
-EXPOSE 8793
+EXPOSE 8790
 ENTRYPOINT ["tini", "-s", "--", "triggerer"]
 CMD ["serve"]

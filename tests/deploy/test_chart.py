@@ -157,9 +157,13 @@ def test_the_databases_authority_reaches_every_role_without_its_key(production):
         )
 
 
+def test_a_key_that_was_made_with_no_cluster_in_sight_cannot_be_overwritten_by_the_next(default):
+    assert default.of("Secret")["keys"]["immutable"] is default.of("Secret")["postgresql"]["immutable"] is True
+
+
 def test_a_database_url_stands_only_in_a_secret(helm):
     manifests = helm.render(example("workers-only"))
-    assert manifests.secret("database") == {"uri": "postgresql://waits:example@db.example.com/waits"}
+    assert manifests.secret("database")["uri"] == "postgresql://waits:example@db.example.com/waits"
     assert "db.example.com" not in json.dumps(manifests.objects)
     assert not manifests.of("StatefulSet")
 
@@ -244,7 +248,7 @@ def test_keda_owns_the_replicas_and_reaches_either_database(airflow, production)
         "triggerer", "worker",
     ]  # fmt: skip
     assert production.of("TriggerAuthentication")["triggerer"]["spec"]["secretTargetRef"] == [
-        {"parameter": "connection", "name": "waits-db-app", "key": "uri"}
+        {"parameter": "connection", "name": "waits-db-keda", "key": "uri"}
     ]
     assert airflow.of("TriggerAuthentication")["worker"]["spec"]["secretTargetRef"] == [
         {"parameter": "password", "name": f"{PREFIX}-postgresql", "key": "password"}
@@ -254,11 +258,44 @@ def test_keda_owns_the_replicas_and_reaches_either_database(airflow, production)
     assert scaled["triggers"][0]["metadata"]["host"] == f"{PREFIX}-postgresql.{NAMESPACE}.svc"
 
 
+def test_keda_asks_the_database_once_in_each_polling_interval(airflow, production):
+    to_zero, never_zero = (each.of("ScaledObject")["worker"]["spec"] for each in (airflow, production))
+    assert to_zero["triggers"][0]["useCachedMetrics"] is never_zero["triggers"][0]["useCachedMetrics"] is True
+    assert (to_zero["cooldownPeriod"], never_zero["pollingInterval"]) == (30, 15) and "cooldownPeriod" not in never_zero
+
+
+@pytest.mark.parametrize(
+    ("query", "more", "kedas"),
+    [
+        ("", {}, "sslmode=verify-full"),
+        ("?keepalives=1&sslmode=disable&connect_timeout=5", {}, "sslmode=disable&connect_timeout=5"),
+        ("?sslrootcert=/ours.crt", {"kedaCaFile": "/keda/ca.crt"}, "sslmode=verify-full&sslrootcert=%2Fkeda%2Fca.crt"),
+    ],
+)
+def test_keda_gets_a_url_that_it_can_use_and_that_verifies_the_server(helm, query, more, kedas):
+    database = {"url": f"postgresql+psycopg2://me:p%3Fss@db.example.com/waits{query}", **more}
+    rendered = helm.render({"database": database, "workers": {"keda": {"enabled": True}}})
+    [source] = rendered.of("TriggerAuthentication")["worker"]["spec"]["secretTargetRef"]
+    assert rendered.secret(source["name"])[source["key"]] == f"postgresql://me:p%3Fss@db.example.com/waits?{kedas}"
+
+
+@pytest.mark.parametrize(
+    ("database", "words"),
+    [
+        ({"url": "postgresql://db.example.com/waits", "caSecret": "ca"}, "database.kedaCaFile"),
+        ({"url": "postgresql://db.example.com/waits?sslcert=/ours.crt"}, "database.kedaSecret"),
+        ({"existingSecret": "waits-db-app"}, "database.kedaSecret"),
+    ],
+)
+def test_keda_is_never_left_to_connect_unverified(helm, database, words):
+    assert words in helm.refusal({"database": database, "workers": {"keda": {"enabled": True}}})
+
+
 def test_a_network_policy_admits_only_the_named_peers(helm, production):
     given, policies = example("production")["networkPolicy"], production.of("NetworkPolicy")
-    assert policies["worker"]["spec"]["ingress"] == [{"from": given["metricsFrom"], "ports": [{"port": 8793}]}]
+    assert policies["worker"]["spec"]["ingress"] == [{"from": given["metricsFrom"], "ports": [{"port": 8790}]}]
     metrics, site = policies["web"]["spec"]["ingress"]
-    assert (site["from"][1:], site["ports"]) == (given["webFrom"], [{"port": 8794}])
+    assert (site["from"][1:], site["ports"]) == (given["webFrom"], [{"port": 8791}])
     assert [metrics] == policies["worker"]["spec"]["ingress"]
     bundled = helm.render({"networkPolicy": {"enabled": True}}).of("NetworkPolicy")["postgresql"]
     assert bundled["spec"]["ingress"] == [{"from": site["from"][:1], "ports": [{"port": 5432}]}]

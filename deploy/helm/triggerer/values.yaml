@@ -17,6 +17,9 @@ database:
   existingSecret: ""  # A Secret that holds such a URL, like CloudNativePG's CLUSTER-app.
   existingSecretKey: uri
   caSecret: ""  # A Secret whose `ca.crt` signed the server's certificate, like CloudNativePG's CLUSTER-ca.
+  # KEDA connects from its own pod, which has none of our files. With `url`, the chart makes a URL for it.
+  kedaSecret: ""  # A Secret whose `uri` is the URL for KEDA, with its `sslmode`. Needed with `existingSecret`.
+  kedaCaFile: ""  # With `url` and a private authority: where its file is mounted in KEDA's operator.
 
 # One server on one volume, so that a first install works. It has no standby and no backups.
 postgresql:
@@ -165,9 +168,9 @@ triggerer:
     enabled: false
     minReplicaCount: 2
     maxReplicaCount: 10
-    pollingInterval: 15
-    cooldownPeriod: 300
-    advanced: {}
+    pollingInterval: 15  # Seconds between KEDA's queries.
+    cooldownPeriod: 300  # Only with minReplicaCount 0: idle seconds before the last replica goes.
+    advanced: {}  # Its horizontalPodAutoscalerConfig.behavior sets the pace of any other scaling.
     query: ""  # Your own SQL for the number of replicas, on the view triggerer.backlog.
 
 # Runs the tasks.
@@ -205,7 +208,7 @@ web:
   tlsInFront: false  # Whether TLS ends before the Ingress or Service, as in a cloud's load balancer.
   service:
     type: ClusterIP
-    port: 8793
+    port: 8790
     annotations: {}
 
 # ---- Options.

@@ -18,6 +18,24 @@ key: password
 {{- end }}
 {{- end }}
 
+{{- define "triggerer.databaseUrl" -}}
+{{ regexReplaceAll "(?i)^postgres(ql)?(\\+\\w+)?://" (trim .Values.database.url) "postgresql://" }}
+{{- end }}
+
+{{/* KEDA's driver does not verify unless told to, cannot open our files, and gives the server any option that it does not know. */}}
+{{- define "triggerer.kedaUrl" -}}
+{{- $parts := regexSplit "\\?" (include "triggerer.databaseUrl" .) 2 }}
+{{- $options := list }}
+{{- range rest $parts | join "" | splitList "&" }}
+{{- if regexMatch "^(host|port|user|password|dbname|sslmode|options|application_name|connect_timeout|target_session_attrs)=" . }}
+{{- $options = append $options . }}
+{{- end }}
+{{- end }}
+{{- if not (regexMatch "[?&]sslmode=" .Values.database.url) }}{{ $options = append $options "sslmode=verify-full" }}{{ end }}
+{{- with .Values.database.kedaCaFile }}{{ $options = append $options (printf "sslrootcert=%s" (urlquery .)) }}{{ end -}}
+{{ first $parts }}?{{ join "&" $options }}
+{{- end }}
+
 {{- define "triggerer.keysSecret" -}}
 {{ .Values.secrets.existingSecret | default (printf "%s-keys" (include "triggerer.fullname" .)) }}
 {{- end }}

@@ -73,8 +73,8 @@ metadata:
 {{- end }}
 
 {{/* Probes and metrics need no token, so they are on a port that no Service leads to. */}}
-{{- define "triggerer.port" }}8793{{ end }}
-{{- define "triggerer.webPort" }}8794{{ end }}
+{{- define "triggerer.port" }}8790{{ end }}
+{{- define "triggerer.webPort" }}8791{{ end }}
 
 {{/* A role's service account: the shared values under its own, with the name filled in. */}}
 {{- define "triggerer.serviceAccount" -}}

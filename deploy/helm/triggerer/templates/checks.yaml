@@ -114,6 +114,15 @@
 {{- range list $values.triggerer $values.workers }}
 {{- if and .enabled .keda.enabled }}{{ $scaled = append $scaled (int .keda.minReplicaCount) }}{{ end }}
 {{- end }}
+{{- with $values.database }}
+{{- if and $scaled (not $bundled) (not .kedaSecret) }}
+{{- if or .existingSecret (regexMatch "[?&]sslcert=" .url) }}
+{{- $problems = append $problems "KEDA needs a URL of its own, since it does not verify the server unless told to and has none of our files; set database.kedaSecret to a Secret whose `uri` is like postgresql://user:password@host/name?sslmode=verify-full" }}
+{{- else if and (or .caSecret (regexMatch "[?&]sslrootcert=[^&]*[/.%]" .url)) (not .kedaCaFile) }}
+{{- $problems = append $problems "KEDA cannot read the database's authority from our pods; mount that file in KEDA's operator, and set database.kedaCaFile to its path there" }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if eq (toJson $scaled) "[0,0]" }}
 {{- $problems = append $problems "triggerer and workers cannot both scale to 0, since callbacks would have no node to run on; raise one keda.minReplicaCount" }}
 {{- end }}

@@ -16,20 +16,31 @@ kind: TriggerAuthentication
 {{ include "triggerer.metadata" $this }}
 spec:
   secretTargetRef:
-    - parameter: {{ if $bundled }}password{{ else }}connection{{ end }}
+    {{- if $bundled }}
+    - parameter: password
       {{- include "triggerer.databaseSecret" $ | nindent 6 }}
+    {{- else if $.Values.database.kedaSecret }}
+    - {parameter: connection, name: {{ quote $.Values.database.kedaSecret }}, key: uri}
+    {{- else }}
+    - {parameter: connection, name: {{ include "triggerer.fullname" $ }}-database, key: keda-uri}
+    {{- end }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 {{ include "triggerer.metadata" $this }}
 spec:
   scaleTargetRef: {name: {{ $name }}, envSourceContainerName: {{ $component }}}
-  {{- pick $role.keda "minReplicaCount" "maxReplicaCount" "pollingInterval" "cooldownPeriod" | toYaml | nindent 2 }}
+  {{- pick $role.keda "minReplicaCount" "maxReplicaCount" "pollingInterval" | toYaml | nindent 2 }}
+  {{- if and (hasKey $role.keda "cooldownPeriod") (eq (int $role.keda.minReplicaCount) 0) }}
+  cooldownPeriod: {{ int $role.keda.cooldownPeriod }}
+  {{- end }}
   {{- with $role.keda.advanced }}
   advanced: {{- toYaml . | nindent 4 }}
   {{- end }}
   triggers:
     - type: postgresql
+      # Else the autoscaler has the database asked every 15 s, whatever pollingInterval is.
+      useCachedMetrics: true
       authenticationRef: {name: {{ $name }}}
       metadata:
         query: {{ tpl ($role.keda.query | default $query) $ | quote }}

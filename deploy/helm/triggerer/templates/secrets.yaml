@@ -3,6 +3,8 @@
 {{- $kept := dict "helm.sh/resource-policy" "keep" }}
 {{- /* Argo CD cannot look up what was generated before, and would replace it with each sync. */}}
 {{- $generated := merge (dict "argocd.argoproj.io/hook" "Skip") $kept }}
+{{- /* Nor can `helm template`, which knows no kinds. Its second output must be refused, and not replace the first. */}}
+{{- $offline := not (.Capabilities.APIVersions.Has "v1/Secret") }}
 
 {{- with .Values.secrets }}
 {{- if not .existingSecret }}
@@ -19,6 +21,9 @@
 apiVersion: v1
 kind: Secret
 {{ include "triggerer.metadata" (dict "root" $ "component" "keys" "annotations" (ternary $generated $kept (or (empty .secretKey) (empty .token)))) }}
+{{- if and $offline (not .secretKey) }}
+immutable: true
+{{- end }}
 data:
   secret-key: {{ .secretKey | default $oldKeys | default (randAlphaNum 43) | b64enc | quote }}
   token: {{ .token | default (get $stored "token" | b64dec) | default (randAlphaNum 43) | b64enc | quote }}
@@ -37,6 +42,9 @@ data:
 apiVersion: v1
 kind: Secret
 {{ include "triggerer.metadata" (dict "root" . "component" "postgresql" "annotations" $generated) }}
+{{- if $offline }}
+immutable: true
+{{- end }}
 data:
   password: {{ $stored.password | default (randAlphaNum 32 | b64enc) | quote }}
 {{- end }}
@@ -47,6 +55,6 @@ apiVersion: v1
 kind: Secret
 {{ include "triggerer.metadata" (dict "root" $ "component" "database") }}
 data:
-  {{- /* KEDA reads this too, and does not know SQLAlchemy's postgresql+driver://. */}}
-  uri: {{ regexReplaceAll "(?i)^postgres(ql)?(\\+\\w+)?://" (trim .) "postgresql://" | b64enc | quote }}
+  uri: {{ include "triggerer.databaseUrl" $ | b64enc | quote }}
+  keda-uri: {{ include "triggerer.kedaUrl" $ | b64enc | quote }}
 {{- end }}
