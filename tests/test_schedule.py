@@ -1,6 +1,7 @@
 """When schedules fire, against a reference that looks at every minute."""
 
 import itertools
+import re
 from datetime import UTC, date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
@@ -41,12 +42,14 @@ def firings(timetable, first, count):
     return [fired.strftime("%Y-%m-%dT%H:%M") for fired in found]
 
 
-def reference(minutes, hours, weekdays, zone, first, last):
-    """Fires in each minute in which the wall clock first reaches or passes a matching time."""
+def reference(minutes, hours, weekdays, zone, first, last, wildcard):
+    """A fixed time fires when the wall clock first reaches or passes it, and a wildcard whenever the clock shows it."""
     found, now = [], first - timedelta(hours=4)
     reached = now.astimezone(zone).replace(tzinfo=None)
     while (now := now + MINUTE) <= last:
         due = False
+        if wildcard:
+            reached = now.astimezone(zone).replace(tzinfo=None) - MINUTE
         while reached < now.astimezone(zone).replace(tzinfo=None):
             reached += MINUTE
             due |= reached.minute in minutes and reached.hour in hours and reached.isoweekday() % 7 in weekdays
@@ -76,7 +79,7 @@ def test_cron_agrees_with_the_reference_around_clock_changes(change, minutes, ho
     zone, middle = change[0], utc(change[1])
     timetable = schedule(f"{minutes[0]} {hours[0]} * * {weekdays[0]}", timezone=zone)
     first, last = middle - timedelta(hours=26), middle + timedelta(hours=26)
-    expected = reference(minutes[1], hours[1], weekdays[1], ZoneInfo(zone), first, last)
+    expected = reference(minutes[1], hours[1], weekdays[1], ZoneInfo(zone), first, last, "*" in minutes[0] + hours[0])
     assert list(timetable.between(first, last)) == expected
     assert [timetable.interval_start(fired) for fired in expected[1:]] == expected[:-1]
     assert [timetable.latest(fired) for fired in expected] == expected
@@ -93,6 +96,28 @@ def test_a_skipped_or_repeated_local_time_fires_once():
     assert firings(nightly, "2026-10-24", 3) == ["2026-10-24T00:30", "2026-10-25T00:30", "2026-10-26T01:30"]
 
 
+def test_a_wildcard_keeps_its_pace_through_a_clock_change():
+    hourly, half_past = (schedule(line, timezone="America/Chicago") for line in ("@hourly", "30 * * * *"))
+    assert firings(hourly, "2026-11-01T06:00", 3) == ["2026-11-01T06:00", "2026-11-01T07:00", "2026-11-01T08:00"]
+    assert firings(half_past, "2026-03-08T07:00", 2) == ["2026-03-08T07:30", "2026-03-08T08:30"]
+
+
+@pytest.mark.parametrize(
+    ("line", "either", "both"),
+    [
+        ("0 6 */2 * MON", [1, 3, 5, 7, 8, 9], [1]),
+        ("0 6 2,3 * */3", [2, 3, 6, 7, 10], [3]),
+        ("0 6 2,8 * MON#2", [2, 8], [8]),
+    ],
+)
+def test_days_that_crons_combine_in_two_ways_are_refused_with_a_spelling_for_each(line, either, both):
+    with pytest.raises(UsageError, match="ambiguous") as refusal:
+        schedule(line)
+    spellings = re.findall(r"write '(.*?)'", str(refusal.value))
+    days = [[fired.day for fired in schedule(each).between(utc("2027-03-01"), utc("2027-03-11"))] for each in spellings]
+    assert days == [either, both]
+
+
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
@@ -105,6 +130,15 @@ def test_a_skipped_or_repeated_local_time_fires_once():
         ("0  9\t* * Sat,SUN", ["2026-02-14T09:00", "2026-02-15T09:00"]),
         ("0 0 L * *", ["2026-02-28T00:00", "2026-03-31T00:00"]),
         ("0 0 * * MON#1", ["2026-03-02T00:00", "2026-04-06T00:00"]),
+        ("0 6 * * L5", ["2026-02-27T06:00", "2026-03-27T06:00"]),
+        ("0 6 * * 5L", ["2026-02-27T06:00", "2026-03-27T06:00"]),
+        ("0 6 ? * MON", ["2026-02-16T06:00", "2026-02-23T06:00"]),
+        ("0 6 15 * ?", ["2026-02-15T06:00", "2026-03-15T06:00"]),
+        ("0 6 * * SAT-SUN", ["2026-02-14T06:00", "2026-02-15T06:00"]),
+        ("0 23-0 * * *", ["2026-02-10T23:00", "2026-02-11T00:00"]),
+        ("0 0 1 DEC-JAN *", ["2026-12-01T00:00", "2027-01-01T00:00"]),
+        ("0 0 28-L * *", ["2026-02-28T00:00", "2026-03-28T00:00"]),
+        ("0 0 13 * +FRI", ["2026-02-13T00:00", "2026-03-13T00:00"]),
         ("0 0 29 2 *", ["2028-02-29T00:00", "2032-02-29T00:00"]),
         (timedelta(hours=6), ["2026-02-10T06:00", "2026-02-10T12:00"]),
     ],
@@ -138,6 +172,8 @@ def test_the_zone_of_start_date_is_the_default_and_a_far_end_date_is_harmless():
         ({"schedule": "@dayly"}, "did you mean '@daily'"),
         ({"schedule": "61 * * * *"}, "Bad minute"),
         ({"schedule": "0 0 30 2 *"}, "Bad day-of-month"),
+        ({"schedule": "0 0 * * 1/2"}, "write '1-7/2'.* write '1-6/2'"),
+        ({"schedule": "0 0 1 * +MON#2"}, "never fires"),
         ({"schedule": "0 0 0 * * *"}, "five fields"),
         ({"schedule": 3600}, "a timedelta"),
         ({"schedule": timedelta(0)}, "at least one second"),

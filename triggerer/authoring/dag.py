@@ -9,11 +9,12 @@ import zoneinfo
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar, Token
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from triggerer.authoring.assets import AssetCondition
+from triggerer.authoring.cron import cron_line
 from triggerer.authoring.errors import UsageError, nearest, place
 from triggerer.authoring.parameters import (
     constructor_parameters,
@@ -24,7 +25,7 @@ from triggerer.authoring.parameters import (
     seconds,
     whole_number,
 )
-from triggerer.authoring.schedule import Schedule, cron_line
+from triggerer.authoring.schedule import Schedule
 
 if TYPE_CHECKING:
     from triggerer.authoring.operator import BaseOperator
@@ -131,6 +132,18 @@ class DAG:
             return "?", "?"
         frame.f_globals.setdefault(MODULE_DAGS, []).append(self)
         return frame.f_code.co_filename, place(frame.f_code.co_filename, frame.f_lineno)
+
+    def local(self, timestamp: float) -> datetime:
+        """A moment in the DAG's zone, to which a duration adds as the schedule counts.
+
+        Python adds by the wall clock, which with a fixed offset is elapsed time. A repeated hour's second pass always
+        has one, since a sum would fall back into the first.
+        """
+        shown = datetime.fromtimestamp(timestamp, self.timezone)
+        is_elapsed = shown.fold or (self.schedule and self.schedule.counts_elapsed_time)
+        if not is_elapsed or self.timezone.key == "UTC":
+            return shown
+        return shown.replace(tzinfo=timezone(shown.utcoffset() or timedelta(), shown.tzname() or ""))
 
     @property
     def tasks(self) -> list[BaseOperator]:

@@ -5,21 +5,9 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import msgspec
-from cronsim import CronSim, CronSimError
 
-from triggerer.authoring.errors import UsageError, nearest
+from triggerer.authoring.cron import ONCE, has_even_pace, has_wildcard_time, wall_times
 
-PRESETS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@quarterly": "0 0 1 */3 *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
-ONCE = "@once"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 _INSTANT = timedelta(microseconds=1)
@@ -54,6 +42,11 @@ class Schedule(msgspec.Struct, frozen=True, tag_field="version", tag=2, omit_def
             yield fired
             fired = self.after(fired)
 
+    @property
+    def counts_elapsed_time(self) -> bool:
+        """Whether its firings are a fixed time apart, rather than at fixed times of day."""
+        return has_even_pace(self.cron) if self.cron else True
+
     def without_limits(self) -> "Schedule":
         """The same firings, also before `start` and after `end`. An interval keeps its phase."""
         if self.cron == ONCE:
@@ -71,8 +64,8 @@ class Schedule(msgspec.Struct, frozen=True, tag_field="version", tag=2, omit_def
         """The local time that a firing stands for: what the clocks showed, unless they jumped over it."""
         zone = ZoneInfo(self.zone)
         shown = fired.astimezone(zone).replace(tzinfo=None)
-        if self.cron and self.cron != ONCE:
-            meant = next(CronSim(self.cron, shown + timedelta(seconds=1), reverse=True), shown)
+        if self.cron and self.cron != ONCE and not has_wildcard_time(self.cron):
+            meant = next(wall_times(self.cron, shown + timedelta(seconds=1), reverse=True), shown)
             if first_instant(meant, zone) == fired:
                 return meant
         return shown
@@ -85,17 +78,26 @@ class Schedule(msgspec.Struct, frozen=True, tag_field="version", tag=2, omit_def
             step, anchor = timedelta(seconds=self.every), self.start or _EPOCH
             return anchor + step * ((moment - anchor) // step + 1 if forward else -((anchor - moment) // step) - 1)
         assert self.cron
-        # Cron runs on wall-clock times, each mapped to one instant, so one that is skipped or repeated fires once.
-        zone = ZoneInfo(self.zone)
+        zone, wildcard = ZoneInfo(self.zone), has_wildcard_time(self.cron)
         offsets = [
             (moment + side * _LARGEST_CLOCK_CHANGE).astimezone(zone).utcoffset() or timedelta() for side in (-1, 1)
         ]
         origin = moment.replace(tzinfo=None) + (min(offsets) if forward else max(offsets) + timedelta(seconds=1))
-        for wall in CronSim(self.cron, origin, reverse=not forward):
-            fired = first_instant(wall, zone)
-            if fired > moment if forward else fired < moment:
-                return fired
-        return None
+        found: list[datetime] = []
+        for wall in wall_times(self.cron, origin, reverse=not forward):
+            # As in Debian's cron: a fixed time fires once, and a wildcard as often as the clocks show it.
+            instants = _instants(wall, zone) if wildcard else [first_instant(wall, zone)]
+            ahead = [fired for fired in instants if (fired > moment if forward else fired < moment)]
+            found += ahead
+            if ahead and ahead == instants:  # Until then, a further time's other pass may be nearer.
+                break
+        return min(found, default=None) if forward else max(found, default=None)
+
+
+def _instants(wall: datetime, zone: ZoneInfo) -> list[datetime]:
+    """When the zone's clocks show `wall`: never, once or twice."""
+    first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+    return [] if first > second else sorted({first, second})
 
 
 def first_instant(wall: datetime, zone: ZoneInfo) -> datetime:
@@ -108,19 +110,3 @@ def first_instant(wall: datetime, zone: ZoneInfo) -> datetime:
 def run_id_of(fired: datetime) -> str:
     """One id for each firing, so that a scheduler and a backfill cannot both make its run."""
     return f"scheduled__{fired.isoformat()}"
-
-
-def cron_line(text: str) -> str:
-    """A checked cron line, from one as a user typed it or from a preset."""
-    line = " ".join(text.lower().split())
-    if line == ONCE:
-        return line
-    try:
-        CronSim(line := PRESETS.get(line, line), _EPOCH)
-    except CronSimError as error:
-        raise UsageError(
-            f"schedule {text!r} is neither a cron line nor a preset ({error}){nearest(line, [*PRESETS, ONCE])}"
-        ) from None
-    if len(line.split()) != 5:
-        raise UsageError(f"schedule {text!r} must have five fields; for seconds, use a timedelta")
-    return line

@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from triggerer.authoring.schedule import ONCE, Schedule, run_id_of
+from triggerer.authoring.cron import ONCE
+from triggerer.authoring.schedule import Schedule, run_id_of
 from triggerer.roles.bell import Bell
 from triggerer.roles.lease import Lease
 
