@@ -12,6 +12,8 @@ from triggerer.authoring.schedule import first_instant
 from triggerer.authoring.templates import is_template
 from triggers.clock import DAYS, DateTimeTrigger, DayOfWeekTrigger
 
+_NO_TIMEOUT: dict[str, Any] = {"timeout": timedelta.max}  # A moment is sure to come, however far off it is.
+
 
 class DateTimeSensor(BaseSensorOperator):
     """Waits until `target_time`, a datetime or ISO text, which may be a template. Returns that moment."""
@@ -19,7 +21,7 @@ class DateTimeSensor(BaseSensorOperator):
     template_fields = ("target_time",)
 
     def __init__(self, *, target_time: datetime | str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**_NO_TIMEOUT | kwargs)
         self.target_time = target_time
         if isinstance(target_time, str) and not is_template(target_time):
             moment(target_time, "target_time")
@@ -34,7 +36,7 @@ class TimeDeltaSensor(BaseSensorOperator):
     template_fields = ("delta",)
 
     def __init__(self, *, delta: timedelta | float | str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**_NO_TIMEOUT | kwargs)
         self.delta = delta
 
     def build_trigger(self, context: Any) -> DateTimeTrigger:
@@ -42,7 +44,7 @@ class TimeDeltaSensor(BaseSensorOperator):
             delta = self.delta if isinstance(self.delta, timedelta) else timedelta(minutes=float(self.delta))
         except (TypeError, ValueError, OverflowError):
             raise UsageError(f"delta must be a timedelta or a number of minutes; got {self.delta!r}") from None
-        return DateTimeTrigger(moment(context["data_interval_end"], "data_interval_end") + delta)
+        return DateTimeTrigger(context["data_interval_end"] + delta)
 
 
 class TimeSensor(BaseSensorOperator):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from triggerer import DAG, BaseSensorOperator, UsageError
 from triggerer.authoring.parameters import call_with_context, moment, signature_of
@@ -73,15 +74,23 @@ class ExternalTaskSensor(BaseSensorOperator):
             dates: list[Any] = [given] if isinstance(given, date | str | None) else list(given)
             if not dates:
                 raise UsageError("execution_date_fn gave no date; raise SkipTask in it if there is nothing to wait for")
+            dates = [_firing_for(each) if getattr(each, "tzinfo", None) else each for each in dates]
             return [moment(each, "what execution_date_fn gives", context.dag.timezone) for each in dates]
         return [earlier(context["logical_date"], self.execution_delta or timedelta(), context.dag)]
 
 
 def earlier(fired: datetime, delta: timedelta, dag: DAG) -> datetime:
-    """`delta` before a DAG's firing, counted as its schedule counts: by the wall clock, unless it is an interval."""
-    fired, schedule = fired.astimezone(UTC), dag.schedule
-    if not delta or (schedule and schedule.every):
-        return fired - delta
-    wall = schedule.wall_time(fired) if schedule else fired.astimezone(dag.timezone).replace(tzinfo=None)
+    """`delta` before a DAG's firing. It counts from the time that the firing stands for, if the clocks skipped that."""
+    local = dag.local(fired.timestamp())
+    if delta and dag.schedule and local.tzinfo is dag.timezone:
+        local = dag.schedule.wall_time(fired.astimezone(UTC)).replace(tzinfo=dag.timezone)
     # A time that the clocks skipped fires when they jump, which may be this very run.
-    return target if (target := first_instant(wall - delta, dag.timezone)) != fired else fired - delta
+    target = _firing_for(local - delta) if delta else fired.astimezone(UTC)
+    return target - delta if target.timestamp() == fired.timestamp() else target
+
+
+def _firing_for(local: datetime) -> datetime:
+    """When a schedule fires for a local time, in UTC."""
+    if isinstance(local.tzinfo, ZoneInfo) and not local.fold:
+        return first_instant(local.replace(tzinfo=None), local.tzinfo)
+    return local.astimezone(UTC)

@@ -63,7 +63,7 @@ class TaskInstance:
     def __init__(self, job: Job, dag: DAG) -> None:
         self._job, self._dag = job, dag
         self.dag_id, self.run_id, self.task_id, self.try_number = job.dag_id, job.run_id, job.task_id, job.try_number
-        self.start_date = datetime.fromtimestamp(job.first_started, dag.timezone)
+        self.start_date = dag.local(job.first_started)
 
     def xcom_push(self, key: str, value: Any) -> None:
         """Store a value under `key`, for later tasks of this run."""
@@ -85,6 +85,11 @@ class TaskInstance:
                 raise UsageError(f"this run has no task {name!r} to pull from{nearest(name, self._dag.task_dict)}")
         pulled = [default if found[name] is None else values.decode(found[name]) for name in names]
         return pulled[0] if isinstance(task_ids, str) else pulled
+
+
+def ts_nodash(value: datetime) -> str:
+    """A repeated hour's second pass has its offset too, so that two runs never write to one name."""
+    return value.strftime("%Y%m%dT%H%M%S%z" if getattr(value, "fold", 0) else "%Y%m%dT%H%M%S")
 
 
 def _conf(context: Context) -> Any:
@@ -113,7 +118,7 @@ _MAKERS: dict[str, Callable[[Context], Any]] = {
     "ds": lambda context: context["logical_date"].date().isoformat(),
     "ds_nodash": lambda context: context["logical_date"].strftime("%Y%m%d"),
     "ts": lambda context: context["logical_date"].isoformat(),
-    "ts_nodash": lambda context: context["logical_date"].strftime("%Y%m%dT%H%M%S"),
+    "ts_nodash": lambda context: ts_nodash(context["logical_date"]),
     "conf": _conf,
     "params": _params,
     "events": _events,
@@ -171,7 +176,7 @@ class Context(MutableMapping[str, Any]):
         return len(_MAKERS | self._made)
 
     def local(self, timestamp: float) -> datetime:
-        return datetime.fromtimestamp(timestamp, self.dag.timezone)
+        return self.dag.local(timestamp)
 
     def declared_params(self) -> dict[str, Any]:
         """The DAG's and the task's `params`, before the run's `conf` overrides any."""

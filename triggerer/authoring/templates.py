@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from triggerer.authoring.context import Context, fresh
+from triggerer.authoring.context import Context, fresh, ts_nodash
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.from_airflow import advice
 
@@ -41,7 +41,7 @@ def _environment() -> jinja2.Environment:
         ds=lambda value: value.strftime("%Y-%m-%d"),
         ds_nodash=lambda value: value.strftime("%Y%m%d"),
         ts=lambda value: value.isoformat(),
-        ts_nodash=lambda value: value.strftime("%Y%m%dT%H%M%S"),
+        ts_nodash=ts_nodash,
     )
     return environment
 

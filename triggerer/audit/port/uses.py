@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from datetime import UTC
+from datetime import datetime
 from types import SimpleNamespace
 from typing import cast
 
@@ -25,7 +25,7 @@ _OF_PENDULUM = r"add|subtract|format|in_timezone|in_tz|start_of|end_of|to_\w+_st
 
 def _sample_context() -> Context:
     job = Job(0, 0, "dag", None, "run", "task", 1, 0, 0, "{}", False, 0, None, None)
-    return Context(job, cast(DAG, SimpleNamespace(timezone=UTC)))
+    return Context(job, cast(DAG, SimpleNamespace(local=datetime.fromtimestamp)))
 
 
 def _context_object(name: object) -> frozenset[str] | None:
