@@ -95,6 +95,81 @@ def test_default_args_are_followed_to_the_right_dag(tmp_path):
     }
 
 
+def test_a_dict_that_is_changed_in_place_is_read_as_it_is_when_it_is_used(tmp_path):
+    write(tmp_path / "common.py", "SHARED = {'timeout': 1}\nSHARED['timeout'] = 100")
+    write(tmp_path / "other.py", "from common import SHARED\nSHARED['timeout'] = 2")
+    source = """
+        from common import SHARED
+        args = {"timeout": 600, "poke_interval": 5}
+        FileSensor(task_id="before", dag=DAG("a", default_args=args))
+        args["mode"] = "reschedule"
+        with DAG("b", default_args=args) as b:
+            args["timeout"] = 700  # The DAG has its own copy by now.
+            FileSensor(task_id="item")
+            b.default_args["timeout"] = 800
+            FileSensor(task_id="of_the_dag")
+        plain = DAG("c")
+        alias = args
+        alias.update({"timeout": 900}, poke_interval=9)
+        args.setdefault("timeout", 1)
+        del args["mode"]
+        FileSensor(task_id="methods", dag=plain, **args)
+        args |= {"mode": "reschedule"}
+        args.pop("poke_interval")
+        if today():
+            args["timeout"] = 1
+        FileSensor(task_id="perhaps", dag=plain, **args)
+        SHARED["mode"] = "reschedule"
+        FileSensor(task_id="imported", dag=plain, **SHARED)
+        rounds = {"timeout": 5}
+        for _ in range(2):
+            FileSensor(task_id="loop", dag=plain, **rounds)
+            rounds["mode"] = "reschedule"
+        called = {"timeout": 5}
+        def tune():
+            called["mode"] = "reschedule"
+        FileSensor(task_id="function", dag=plain, **called)
+    """
+    assert found(tmp_path, source, "mode", "timeout", "poke_interval") == {
+        "before": ("poke", 600, 5),
+        "item": ("reschedule", 600, 5),
+        "of_the_dag": ("reschedule", 800, 5),
+        "methods": ("poke", 900, 9),
+        "perhaps": ("reschedule", None, 60),
+        "imported": ("reschedule", 100, 60),
+        "loop": ("unknown", 5, 60),
+        "function": ("unknown", 5, 60),
+    }
+    assert [row["timeout"] for row in sensors_in(tmp_path) if row["task_id"] == "imported"] == [100]
+
+
+NEWER_SYNTAX = '''
+type Rows[T] = list[
+    T]
+class Gate[
+    T: int = int,  # é
+](FileSensor): ...
+class Plain[T]: ...
+def first[T, *Ts](rows: Rows[T]) -> T: ...
+NAMES = {"é": "eu"}
+try:
+    note = t"{NAMES}" + f"{"\\n".join(NAMES)!r:>{9}}" "x" + rf"""\\{
+        f"{NAMES["é"]}"  # why
+    }"""
+except KeyError, ValueError:
+    pass
+Gate(task_id=f"{{é\\x21 {NAMES["é"]}" "_file", timeout=600)
+'''
+
+
+def test_the_syntax_of_a_newer_python_is_read_and_rewritten(tmp_path):
+    assert found(tmp_path, NEWER_SYNTAX, "line", "timeout") == {"{é! eu_file": (23, 600)}
+    assert audit(tmp_path, "--fix").exit_code == 0
+    assert (tmp_path / "dag.py").read_text() == HEAD + NEWER_SYNTAX.replace("600", "600, deferrable=True")
+    write(tmp_path / "dag.py", NEWER_SYNTAX + "\nx = = 1\n")
+    assert "line 18" in json.loads(audit(tmp_path, "--json").stdout)["errors"][0]["error"]
+
+
 def test_subclasses_are_followed_through_their_constructors_and_across_files(tmp_path):
     write(tmp_path / "plugins" / "waits" / "__init__.py", "from .base import Gate")
     write(

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from triggerer.audit import offer
-from triggerer.audit.project import MAX_STEPS, Project
+from triggerer.audit.project import MAX_STEPS, Meaning, Project
 
 
 class _Unknown:
@@ -38,7 +38,7 @@ _MAX_WORK = 2000  # Names that each stand for two others would otherwise take fo
 
 
 class Given(NamedTuple):
-    """One keyword argument or dict entry. `holder` is the call or the dict in which it is written."""
+    """One keyword argument or dict entry. `holder` is the call or the dict in which it is written, or else its key."""
 
     value: ast.expr
     holder: ast.expr
@@ -135,7 +135,53 @@ class Constants:
         self._work += 1
         if steps > MAX_STEPS or self._work > _MAX_WORK:
             return Keywords(open=True)
-        match meant := self._project.meaning(node):
+        made = self._project.origin(node)
+        found = self._as_made(made, steps)
+        return self.changed(found, made, node, steps=steps) if isinstance(made, ast.AST) else found
+
+    def changed(
+        self, found: Keywords, made: ast.AST, use: ast.AST, attribute: str | None = None, steps: int = 0
+    ) -> Keywords:
+        """The entries of a dict after what has changed it in place by the time of `use`."""
+        for change, is_sure in self._project.changes(made, use, attribute):
+            after = self._after(change, found, steps + 1)
+            if not is_sure:
+                both = found.given | after.given
+                same = {name for name in both if found.given.get(name) == after.given.get(name)}
+                given = {name: each if name in same else each._replace(certain=False) for name, each in both.items()}
+                after = Keywords(given, found.open or after.open)
+            found = after
+        return found
+
+    def _after(self, change: ast.AST, found: Keywords, steps: int) -> Keywords:
+        match change, self._project.script_of(change).parents[change]:
+            case ast.Subscript(slice=key), ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+                if name := self._key(key):
+                    return found | Keywords({name: Given(value, key)})
+            case ((ast.Subscript(slice=key, ctx=ast.Del()) | ast.Call(ast.Attribute(attr="pop"), [key, *_])), _):
+                if name := self._key(key):
+                    return Keywords({other: each for other, each in found.given.items() if other != name}, found.open)
+            case ast.Subscript(slice=key), _:
+                if name := self._key(key):
+                    return found | Keywords({name: Given(key, key, certain=False)})
+            case ast.Call(ast.Attribute(attr="setdefault"), [key, value]), _:
+                if name := self._key(key):
+                    return Keywords({name: Given(value, key, not found.open)} | found.given, found.open)
+            case ast.Call(ast.Attribute(attr="update"), others) as call, _:
+                first = self._entries(others[0], steps) if others else Keywords()
+                return found | first | self._keywords(call, steps)
+            case ast.AugAssign(value=value), _:
+                return found | self._entries(value, steps)
+            case ast.Call(ast.Attribute(attr="clear")), _:
+                return Keywords()
+        return found | Keywords(open=True)
+
+    def _key(self, node: ast.expr) -> str | None:
+        meant = self._project.meaning(node)
+        return meant.value if isinstance(meant, ast.Constant) and isinstance(meant.value, str) else None
+
+    def _as_made(self, meant: Meaning, steps: int) -> Keywords:
+        match meant:
             case ast.Constant(value=None):
                 return Keywords()
             case ast.Dict():
@@ -150,7 +196,7 @@ class Constants:
                 return self._entries(meant.left, steps + 1) | self._entries(meant.right, steps + 1)
             case ast.Call(func=ast.Attribute(attr="copy", value=original), args=[]):
                 return self._entries(original, steps + 1)
-            case ast.Call() if self._project.meaning(meant.func) == "builtins.dict":
+            case ast.Call() if self._project.meaning(meant.func) in ("builtins.dict", "copy.copy", "copy.deepcopy"):
                 first = self._entries(meant.args[0], steps + 1) if meant.args else Keywords()
                 return first | self._keywords(meant, steps)
         return Keywords(open=True)

@@ -4,6 +4,7 @@ import ast
 import functools
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -38,6 +39,9 @@ class Project:
         self._owners: dict[ast.AST, Script] = {}
         self._modules: dict[tuple[Path, str], Script | None] = {}
         self.imported_by = functools.cache(lambda script: list(self._imported_by(script)))
+        self.load_order = functools.cache(self._find_load_order)
+        self._changes_in = functools.cache(self._find_changes)
+        self._as_made = False
         self.errors: dict[Path, str] = {}
         self.scripts = [script for path in contents if (script := self._load(path, contents[path]))]
 
@@ -86,6 +90,42 @@ class Project:
             if (found := self.locate(script, whole)) and found[0] is not script:
                 yield alias, found[0]
 
+    def origin(self, node: ast.AST | None) -> Meaning:
+        """The `meaning` of a dict as it was made, whatever changes it afterwards."""
+        self._as_made = True
+        try:
+            return self.meaning(node)
+        finally:
+            self._as_made = False
+
+    def changes(self, made: ast.AST, use: ast.AST, attribute: str | None = None) -> Iterator[tuple[ast.AST, bool]]:
+        """What may have changed an object, or an attribute of it, by the time of `use`; and whether it surely has."""
+        here = self.script_of(use)
+        for script in self.load_order(here):
+            for change in self._changes_in(script).get((made, attribute), ()):
+                if (ran := script.ran_before(change, use if script is here else None)) is not False:
+                    yield change, bool(ran)
+        if next(here.scopes(use)) is not here.tree:  # Another file may change it, and then call this function.
+            for script in self.scripts:
+                if script is not here and here in self.load_order(script):
+                    yield from ((change, False) for change in self._changes_in(script).get((made, attribute), ()))
+
+    def _find_changes(self, script: Script) -> dict[tuple[Meaning, str | None], list[ast.AST]]:
+        found: dict[tuple[Meaning, str | None], list[ast.AST]] = defaultdict(list)
+        for change, changed in script.changes.items():
+            if isinstance(changed, ast.Attribute) and isinstance(owner := self.origin(changed.value), ast.Call):
+                found[owner, changed.attr].append(change)
+            else:
+                found[self.origin(changed), None].append(change)
+        return found
+
+    def _find_load_order(self, script: Script) -> list[Script]:
+        """The modules that a file imports, also through others, and then itself."""
+        found = [script]
+        for each in found:
+            found += dict.fromkeys(other for _, other in self.imported_by(each) if other not in found)
+        return found[::-1]
+
     def meaning(self, node: ast.AST | None, steps: int = 0) -> Meaning:
         """What an expression stands for, through imports and plain assignments. Any other expression is itself."""
         if node is None or steps > MAX_STEPS:
@@ -108,7 +148,8 @@ class Project:
         if isinstance(target, str):
             return self._imported(script, target, steps + 1)
         meant = self.meaning(target, steps + 1)
-        return None if isinstance(meant, ast.AST) and script.is_changed(name, found[0]) else meant
+        is_changed = not self._as_made and isinstance(meant, ast.AST) and script.is_changed(name, found[0])
+        return None if is_changed else meant
 
     def _imported(self, script: Script, dotted: str, steps: int) -> Meaning:
         if not (found := self.locate(script, dotted)):

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from triggerer.audit.newer_syntax import parse_newer
 from triggerer.authoring.errors import UsageError
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
@@ -39,12 +40,29 @@ def parse(content: bytes) -> tuple[str, ast.Module]:
         raise UsageError(f"Python cannot decode it ({error}); save it as UTF-8") from None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return text, ast.parse(text)
+            return text, _tree(text)
     except (SyntaxError, ValueError) as error:
         line = f"line {error.lineno}: " if isinstance(error, SyntaxError) and error.lineno else ""
         raise UsageError(f"{line}{getattr(error, 'msg', error)}") from None
     except (RecursionError, MemoryError):
         raise UsageError("it is nested too deeply") from None
+
+
+def _tree(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except SyntaxError as error:
+        if error.msg.startswith("too many"):  # LibCST's parser has no limit on nesting.
+            raise
+        try:
+            return parse_newer(text)
+        except SyntaxError as later:
+            # Python's message is the better one, unless it stopped at newer syntax. LibCST may name the next line.
+            raise (later if (later.lineno or 0) > (error.lineno or 0) + 1 and _is_newer(error) else error) from None
+
+
+def _is_newer(error: SyntaxError) -> bool:
+    return error.msg.startswith(("invalid syntax", "expected '('", "f-string", "multiple exception types"))
 
 
 class Script:
@@ -65,9 +83,11 @@ class Script:
                 self.bindings[next(self.scopes(node)), bound[0]].append(Binding(node, bound[1]))
         for found in self.bindings.values():
             found.sort(key=self._bound_at)
+        #: Each node that changes a dict or list in place, with the expression that names it, in the file's order.
+        self.changes = {node: _changed_by(node) for node in sorted(filter(_changed_by, self.nodes), key=end_of)}
         self._changes: dict[str, list[ast.Name]] = defaultdict(list)
-        for node in self.nodes:
-            if isinstance(changed := _changed_by(node), ast.Name):
+        for changed in self.changes.values():
+            if isinstance(changed, ast.Name):
                 self._changes[changed.id].append(changed)
 
     def _bound_by(self, node: ast.AST) -> tuple[str, str | ast.AST | None] | None:
@@ -83,6 +103,8 @@ class Script:
                 return name, node
             case ast.arg(arg=name), _:
                 return name, None
+            case ast.Name(), ast.AugAssign(op=ast.BitOr()):
+                return None
             case ast.Name(id=name, ctx=ast.Store()), _:
                 if isinstance(parent, ast.withitem):
                     return name, parent.context_expr
@@ -121,13 +143,7 @@ class Script:
         loops = [end_of(node) for node in around if isinstance(node, ast.For | ast.While)]
         if not earlier or (loops and split < len(found) and self._bound_at(found[split]) <= max(loops)):
             return found  # A later one may have run in the round before.
-        last = earlier[-1]
-        for above in self.ancestors(last.node):
-            if isinstance(above, ast.If | ast.Try | ast.For | ast.While | ast.Match) and not (
-                above in around and self._branch(above, last.node) == self._branch(above, use)
-            ):
-                return earlier
-        return [last]
+        return earlier[-1:] if self._is_on_the_way(earlier[-1].node, use, around) else earlier
 
     def _bound_at(self, binding: Binding) -> tuple[int, int]:
         parent = self.parents[binding.node]
@@ -137,7 +153,26 @@ class Script:
         part = next(each for each in (node, *self.ancestors(node)) if self.parents[each] is statement)
         if isinstance(part, ast.ExceptHandler | ast.match_case):
             return part
-        return part in getattr(statement, "orelse", ())
+        return part if isinstance(statement, ast.expr) else part in getattr(statement, "orelse", ())
+
+    def ran_before(self, node: ast.AST, use: ast.AST | None) -> bool | None:
+        """Whether a node has run by the time of `use`, or with none by the file's end. None if it may have."""
+        use = use or self.tree
+        around, scope = {use, *self.ancestors(use)}, next(self.scopes(node))
+        if scope not in around:
+            return None
+        if use is not self.tree and end_of(node) >= end_of(use):
+            in_a_loop = any(isinstance(each, ast.For | ast.While) and each in around for each in self.ancestors(node))
+            return None if in_a_loop or next(self.scopes(use)) is not scope else False
+        return True if self._is_on_the_way(node, use, around) else None
+
+    def _is_on_the_way(self, node: ast.AST, use: ast.AST, around: set[ast.AST]) -> bool:
+        """Whether `use` is in every branch that `node` is in."""
+        return all(
+            above in around and self._branch(above, node) == self._branch(above, use)
+            for above in self.ancestors(node)
+            if isinstance(above, ast.If | ast.Try | ast.For | ast.While | ast.Match | ast.IfExp | ast.BoolOp)
+        )
 
     def is_changed(self, name: str, binding: Binding) -> bool:
         """Whether the dict or list under a name is changed in place somewhere."""
@@ -157,4 +192,6 @@ def _changed_by(node: ast.AST) -> ast.AST | None:
             return node.value
         case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATORS:
             return owner
+        case ast.AugAssign(op=ast.BitOr()):
+            return node.target
     return None

@@ -101,26 +101,36 @@ class Tasks:
 
     def default_args(self, site: Site) -> Keywords:
         """The defaults of the task's DAG, of the groups around it, and its own."""
-        around = list(self._around(site.node))[::-1]
-        if given := site.keywords.node("dag"):
-            named = self.site(self.project.meaning(given))
-            around = [*filter(None, [named]), *(each for each in around if each.ours is not DAG)]
+        around = self._holders(site)
         found = Keywords()
         if not any(each.ours is DAG for each in around):
             # Made in a function that some DAG calls: what those that might say cannot be told apart.
             dags = self._dags_near(self.project.script_of(site.node))
             for dag in dags:
-                own = self._own_defaults(dag)
+                own = self._own_defaults(dag, site)
                 found.given |= {name: each._replace(certain=len(dags) == 1) for name, each in own.given.items()}
                 found.open |= own.open
         for each in [*around, site]:
-            found |= self._own_defaults(each)
+            found |= self._own_defaults(each, site)
         return found
 
-    def _own_defaults(self, site: Site) -> Keywords:
-        if given := site.keywords.node("default_args"):
-            return self.constants.entries(given)
-        return Keywords(open=site.keywords.open)
+    def dag_of(self, site: Site) -> Site | None:
+        """The task's DAG, if only one can be."""
+        dags = [each for each in self._holders(site) if each.ours is DAG][-1:]
+        dags = dags or self._dags_near(self.project.script_of(site.node))
+        return dags[0] if len(dags) == 1 else None
+
+    def _holders(self, site: Site) -> list[Site]:
+        around = list(self._around(site.node))[::-1]
+        if given := site.keywords.node("dag"):
+            named = self.site(self.project.meaning(given))
+            around = [*filter(None, [named]), *(each for each in around if each.ours is not DAG)]
+        return around
+
+    def _own_defaults(self, holder: Site, task: Site) -> Keywords:
+        given = holder.keywords.node("default_args")
+        found = self.constants.entries(given) if given else Keywords(open=holder.keywords.open)
+        return self.constants.changed(found, holder.node, task.node, "default_args")
 
     def _around(self, node: ast.AST) -> Iterator[Site]:
         for above in self.project.script_of(node).ancestors(node):
