@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 import sys
@@ -28,6 +29,7 @@ from triggerer.authoring.parameters import (
 from triggerer.authoring.schedule import Schedule
 
 if TYPE_CHECKING:
+    from triggerer.authoring.context import Context
     from triggerer.authoring.operator import BaseOperator
 
 MAX_TASKS = 100_000
@@ -105,6 +107,8 @@ class DAG:
         self.task_dict: dict[str, BaseOperator] = {}
         self._repeats: Counter[str] = Counter()
         self._entered: list[Token[DAG | None]] = []
+        #: Gives a task as it is in one run, for a DAG whose tasks depend on the run's conf.
+        self.task_for_run: Callable[[BaseOperator, Context], BaseOperator] | None = None
         self.source, self.defined_at = self._register()
 
     def _read_schedule(self, schedule: object, catchup: bool) -> None:
@@ -132,6 +136,12 @@ class DAG:
             return "?", "?"
         frame.f_globals.setdefault(MODULE_DAGS, []).append(self)
         return frame.f_code.co_filename, place(frame.f_code.co_filename, frame.f_lineno)
+
+    def emptied(self) -> Self:
+        """A copy with no tasks, which is not one of its file's DAGs."""
+        other = copy.copy(self)
+        other.task_dict, other._repeats, other._entered, other.task_for_run = {}, Counter(), [], None
+        return other
 
     def local(self, timestamp: float) -> datetime:
         """A moment in the DAG's zone, to which a duration adds as the schedule counts.

@@ -3,17 +3,37 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, overload
 
 from triggerer.authoring.dag import DAG, current_dag
 from triggerer.authoring.errors import UsageError
 from triggerer.authoring.links import Output
 from triggerer.authoring.operators import CallsPython, PythonOperator
+from triggerer.authoring.overrides import Overrides
 from triggerer.authoring.parameters import constructor_parameters, refuse_unknown
 from triggerer.authoring.sensor import PythonSensor
 
 Function = Callable[..., Any]
+
+
+class MultipleOutputsOperator(PythonOperator):
+    """What `@task(multiple_outputs=True)` makes. Each item of the result is also pushed under its own key."""
+
+    def execute(self, context: Any) -> Any:
+        def spread(result: Any) -> Any:
+            if not isinstance(result, dict | None):
+                raise UsageError(f"with multiple_outputs, a task must return a dict; got a {type(result).__name__}")
+            for key, value in (result or {}).items() if self.do_xcom_push else ():
+                context["ti"].xcom_push(key, value)
+            return result
+
+        async def spread_later(result: Awaitable[Any]) -> Any:
+            return spread(await result)
+
+        result = self.call(context)
+        return spread_later(result) if inspect.isawaitable(result) else spread(result)
 
 
 class TaskFunction:
@@ -22,8 +42,7 @@ class TaskFunction:
     def __init__(self, operator: type[CallsPython], function: Function, settings: dict[str, Any]) -> None:
         if not callable(function):
             raise UsageError(f"@task takes its settings by name, as in @task(task_id={function!r})")
-        settings.pop("multiple_outputs", None)  # Any result can be indexed, so there is nothing to switch on.
-        known = constructor_parameters(operator) | {"default_args"}
+        known = constructor_parameters(operator) | {"default_args", "multiple_outputs"}
         refuse_unknown("@task", {name: settings[name] for name in settings if name not in known}, known)
         functools.update_wrapper(self, function)
         self.function, self._operator, self._settings = function, operator, settings
@@ -44,7 +63,8 @@ class TaskFunction:
         if dag is None:
             raise UsageError(f"{name}() makes a task, so call it inside a DAG; {name}.function is the plain function")
         task_id = dag.unused_task_id(name)
-        return self._operator(
+        spreads = settings.pop("multiple_outputs", False) and self._operator is PythonOperator
+        return (MultipleOutputsOperator if spreads else self._operator)(
             task_id=task_id, python_callable=self.function, op_args=args or None, op_kwargs=kwargs or None, **settings
         ).output
 
@@ -76,17 +96,38 @@ task = _Task(PythonOperator)
 
 
 def dag(dag_id: str | Function | None = None, **settings: Any) -> Any:
-    """Turn a function that makes tasks into one that makes a DAG of them. Call it once at the end of the file."""
+    """Turn a function that makes tasks into one that makes a DAG of them. Call it once at the end of the file.
+
+    The parameters that the call leaves at their defaults are the DAG's `params`, so a run's `conf` overrides them.
+    """
     if callable(dag_id):
         return dag(**settings)(dag_id)
 
     def decorate(function: Function) -> Callable[..., DAG]:
         @functools.wraps(function)
         def make(*args: Any, **kwargs: Any) -> DAG:
+            def remake(overridden: dict[str, Any]) -> DAG:
+                with made.emptied() as again:
+                    function(*args, **kwargs, **overridden)
+                return again
+
             with DAG(dag_id or function.__name__, **settings) as made:
                 function(*args, **kwargs)
+            if defaults := _defaults_left(function, args, kwargs):
+                made.params = defaults | made.params
+                made.task_for_run = Overrides(made, defaults, remake)
             return made
 
         return make
 
     return decorate
+
+
+def _defaults_left(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    signature = inspect.signature(function, follow_wrapped=False)
+    given = signature.bind(*args, **kwargs).arguments
+    return {
+        name: each.default
+        for name, each in signature.parameters.items()
+        if name not in given and each.default is not each.empty and each.kind is not each.POSITIONAL_ONLY
+    }

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from types import FrameType
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self, cast
 
 from triggerer.authoring import templates
 from triggerer.authoring.assets import Asset
@@ -208,6 +208,8 @@ class BaseOperator(Linked, metaclass=_OperatorType):
 
     def for_step(self, context: Context) -> Self:
         """A new instance for one step, with templates rendered and other tasks' results filled in."""
+        if (for_run := context.dag.task_for_run) and (task := for_run(self, context)) is not self:
+            return cast(Self, task.for_step(context))
         instance, plan = object.__new__(type(self)), self._plan()
         vars(instance).update(vars(self))
         if plan:

@@ -21,9 +21,9 @@ from triggerer.authoring.errors import UsageError
 from triggerer.authoring.from_airflow import ALREADY_SO, advice
 from triggerer.authoring.links import Output
 from triggerer.authoring.operator import BaseOperator
-from triggerer.authoring.operators import CallsPython, PythonOperator
+from triggerer.authoring.operators import CallsPython
 from triggerer.authoring.parameters import refuse_unknown
-from triggerer.authoring.sensor import BaseSensorOperator, PythonSensor, overrides
+from triggerer.authoring.sensor import BaseSensorOperator, overrides
 
 _LONGEST_RETRY_DELAY = 24 * 3600
 _RESULT_IN_TEXT = re.compile(r"""\{\{ ti\.xcom_pull\(('[^']*'|"[^"]*"), 'return_value'\)""")  # See `Output.__str__`.
@@ -134,7 +134,7 @@ def _check_task(task: BaseOperator, dag: DAG) -> None:
             if not hasattr(task, field):
                 raise UsageError(f"template_fields names {field!r}, which {type(task).__name__}.__init__ does not set")
             fresh(getattr(task, field), functools.partial(_check_value, task, dag, field))
-        if isinstance(task, CallsPython) and type(task) in (PythonOperator, PythonSensor):
+        if isinstance(task, CallsPython) and type(task).__module__.startswith("triggerer."):
             _check_arguments(task)
     except UsageError as error:
         raise UsageError(f"{task.defined_at}: {error}") from None

@@ -1,5 +1,6 @@
 """Finds a job's task in the current code."""
 
+import contextlib
 from types import ModuleType
 
 from triggerer.authoring import modules
@@ -32,4 +33,8 @@ def find_task(job: Job) -> tuple[BaseOperator, Context]:
     dag = find_dag(job)
     if job.task_id not in dag.task_dict:
         raise CodeMissing(f"the DAG {job.dag_id!r} no longer has a task {job.task_id!r}")
-    return dag.task_dict[job.task_id], Context(job, dag)
+    task, context = dag.task_dict[job.task_id], Context(job, dag)
+    if dag.task_for_run:
+        with contextlib.suppress(Exception):  # The step then fails with it, and its callbacks must still be found.
+            task = dag.task_for_run(task, context)
+    return task, context

@@ -1,0 +1,59 @@
+"""A run's `conf` overrides the defaults of a `@dag` function: the function is called again with the new values."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from triggerer.authoring import templates, values
+from triggerer.authoring.context import Context, fresh
+from triggerer.authoring.dag import DAG
+from triggerer.authoring.errors import UsageError
+from triggerer.authoring.operator import BaseOperator
+from triggerer.authoring.outline import outline
+
+
+class Overrides:
+    def __init__(self, dag: DAG, defaults: Mapping[str, Any], make: Callable[[dict[str, Any]], DAG]) -> None:
+        self._dag, self._defaults, self._make = dag, defaults, make
+        self._remade = functools.lru_cache(maxsize=16)(self._remake)
+
+    def __call__(self, task: BaseOperator, context: Context) -> BaseOperator:
+        """The task as the function makes it for this run."""
+        conf = context["conf"]
+        changed = {name: conf[name] for name, value in self._defaults.items() if name in conf and conf[name] != value}
+        if not changed or self._dag.task_dict.get(task.task_id) is not task:
+            return task
+        what = f"`{'`, `'.join(changed)}`, which this run's conf overrides"
+        remade = self._remade(values.encode(changed, "conf"), what)[task.task_id]
+        if remade.params != task.params:
+            raise UsageError(f"a task's `params` may not use {what}; it is among the DAG's params already")
+        for before, after in zip(_with_parts(task), _with_parts(remade), strict=True):
+            for field, safe_way in before.code_fields.items():
+                if getattr(before, field) != getattr(after, field):
+                    raise templates.refuse_outside_text(field, what, safe_way)
+        return remade
+
+    def _remake(self, text: str, what: str) -> Mapping[str, BaseOperator]:
+        def refuse_template(value: object) -> None:
+            if templates.is_template(value):
+                raise UsageError(f"the value of {what}, would be rendered as a template; read it from `params` instead")
+
+        fresh(changed := values.decode(text), refuse_template)
+        remade = self._make(changed)
+        if _shape(remade) != _shape(self._dag):
+            raise UsageError(f"{what}, changes the DAG's tasks or their settings, which are fixed before a run starts")
+        return remade.task_dict
+
+
+def _shape(dag: DAG) -> tuple[str, list[tuple[type, str]]]:
+    parts = [(type(part), part.task_id) for task in dag.tasks for part in _with_parts(task)]
+    return outline(dag, "").digest, parts
+
+
+def _with_parts(task: BaseOperator) -> Iterator[BaseOperator]:
+    yield task
+    for part in getattr(getattr(task, "parts", None), "__dict__", {}).values():
+        if isinstance(part, BaseOperator):
+            yield from _with_parts(part)
