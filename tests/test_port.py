@@ -3,6 +3,7 @@
 import json
 import runpy
 import textwrap
+from datetime import timedelta
 
 import pytest
 
@@ -184,6 +185,14 @@ OBSTACLES = {
     "lambda context: context['dag_run'].external_trigger": "dag_run has no external_trigger",
     "BashOperator(task_id='a', bash_command='x', env={'A': '{{ ti.hostname }}'})": "ti has no hostname",
     "lambda ti: ti.xcom_pull('a', include_prior_dates=True)": "no parameter 'include_prior_dates'",
+    "lambda context: (context.get('logical_date') - HOUR).format('YYYY')": "which has no format",
+    "lambda dag_run: dag_run.logical_date.replace(hour=0).day_of_week": "which has no day_of_week",
+    "lambda **kw: [day := kw['data_interval_end'], day.previous()]": "which has no previous",
+    "dict(execution_date_fn=lambda when: when.subtract(days=1))": "when is a plain datetime here",
+    "lambda when: when.start_of('day')": "which has no start_of",
+    "BashOperator(task_id='a', bash_command='{{ (logical_date - x).add(days=1) }}')": "has no add",
+    "BashOperator(task_id='a', bash_command='{{ logical_date.day_of_week }}')": "has no day_of_week",
+    'f"{Variable.get("x")}"': "Variable.get is not offered",
     "type('Later', (TimeSensorAsync,), {})": "use TimeSensor(deferrable=True)",
 }
 HEAD = """\
@@ -212,11 +221,11 @@ def test_a_file_that_uses_what_we_lack_is_left_whole_and_each_use_is_named(tmp_p
     ("source", "note"),
     [
         ("DAG('d')", "Airflow 2 runs a DAG daily"),
-        ("from airflow.sdk import dag\n@dag(schedule=None)\ndef d(region='eu'): ...\nd()", "make them params"),
+        ("from airflow.sdk import dag\n@dag(schedule=None)\ndef d(region): ...\nd('eu')", "make it the default"),
+        ("DAG('d', schedule='0 5-5 * * *', catchup=False)\nfrom airflow.sdk import task", "5-5 as every value"),
         ("DAG('d', schedule=None, start_date=pendulum.datetime(2027, 1, 1, tz='Asia/Tokyo'))", "in the DAG's zone"),
         ("BaseSensorOperator(task_id='a', retries=2)", "a retry does not reset it"),
         ("BaseSensorOperator(task_id='a', pool='etl')", "triggerer pools set"),
-        ("class S(BaseSensorOperator):\n def poke(self, context): self.seen = 1", "self.seen does not outlive"),
         ("from airflow.triggers import base\nclass T(base.BaseTrigger):\n def on_kill(self): ...", "times out"),
         ("d = DAG('d', schedule=None)\nif __name__ == '__main__': d.test()", "use `triggerer run`"),
     ],
@@ -225,6 +234,77 @@ def test_a_change_of_meaning_is_named(tmp_path, source, note):
     record = port(write(tmp_path / "dag.py", f"from airflow.models import DAG, BaseSensorOperator\n{source}"))["dag.py"]
     assert (record["ported"], len(record["notes"])) == (True, 1)
     assert note in texts(record["notes"])
+
+
+def test_pendulums_methods_are_named_in_helpers_too_and_left_on_pendulums_own_values(tmp_path):
+    write(tmp_path / "dates.py", "def yesterday(day):\n    return day.subtract(days=1)")
+    write(tmp_path / "helped.py", "from airflow.sdk import DAG\nfrom dates import yesterday")
+    source = """
+        import pendulum, numpy
+        from airflow.sdk import DAG
+        logical_date = pendulum.now().subtract(days=1)
+        logical_date.start_of("day"), numpy.subtract(1, 2), set().add(1), "{}".format(1)
+        def either(day): return day.add(days=1)
+    """
+    write(tmp_path / "own.py", source)
+    records = port(tmp_path)
+    assert "dates.py:2: day is a plain datetime here" in texts(records["helped.py"]["obstacles"])
+    assert records["own.py"]["ported"]
+    assert [each["line"] for each in records["own.py"]["notes"] if "plain datetime" in each["text"]] == [6]
+
+
+WAITS_FOR_ANOTHER = """
+    from datetime import timedelta
+    from airflow import DAG
+    from airflow.sensors.external_task import ExternalTaskSensor
+    with DAG("down", schedule_interval={!r}):
+        ExternalTaskSensor(task_id="wait", external_dag_id="up"{})
+"""
+
+
+@pytest.mark.parametrize(
+    ("down", "up", "delta", "expected"),
+    [
+        # On Sunday at 06:00, Airflow 2 waits for the daily run that is dated Saturday and starts on Sunday at 02:00.
+        ("0 6 * * 0", "0 2 * * *", ", execution_delta=timedelta(days=-6, hours=4)", timedelta(hours=4)),
+        ("0 6 * * *", "0 2 * * 0", ", execution_delta=timedelta(days=6, hours=4)", timedelta(hours=4)),
+        ("@daily", "@hourly", "", timedelta(hours=23)),
+        ("0 6 * * *", "0 2 * * *", ", execution_delta=timedelta(hours=4)", timedelta(hours=4)),
+    ],
+)
+def test_a_delta_between_schedules_of_airflow_2_still_points_at_the_same_run(tmp_path, down, up, delta, expected):
+    write(tmp_path / "up.py", f"from airflow import DAG\nDAG('up', schedule_interval={up!r})")
+    path = write(tmp_path / "down.py", WAITS_FOR_ANOTHER.format(down, delta))
+    port(tmp_path)
+    assert load(path).task_dict["wait"].execution_delta == expected
+
+
+@pytest.mark.parametrize(
+    ("up", "argument", "note"),
+    [
+        (None, "", "add this DAG's period, and subtract that DAG's"),
+        ("@monthly", "", "add this DAG's period, and subtract that DAG's"),
+        ("@weekly", ", execution_date_fn=lambda date: date", "add timedelta(days=7) to what it gives"),
+    ],
+)
+def test_a_wait_between_schedules_that_cannot_be_converted_is_named(tmp_path, up, argument, note):
+    if up:
+        write(tmp_path / "up.py", f"from airflow import DAG\nDAG('up', schedule_interval={up!r})")
+    write(tmp_path / "down.py", WAITS_FOR_ANOTHER.format("@daily", argument))
+    assert note in texts(port(tmp_path)["down.py"]["notes"])
+
+
+def test_a_result_that_airflow_spreads_for_its_annotation_can_still_be_pulled_by_key(tmp_path):
+    source = """
+        from airflow.sdk import DAG, task
+        with DAG("d"):
+            @task
+            def count() -> dict[str, int]:
+                return {"rows": 3}
+            count() >> task(task_id="reads")(lambda ti: ti.xcom_pull("count", key="rows"))()
+    """
+    port(path := write(tmp_path / "dag.py", source))
+    assert run_task(load(path).task_dict["count"]).pushed == {"rows": 3}
 
 
 def test_an_airflow_3_schedule_needs_no_note(tmp_path):

@@ -2,6 +2,7 @@
 
 from triggerer.audit import offer
 from triggerer.audit.port.arguments import port_arguments
+from triggerer.audit.port.dates import check_dates
 from triggerer.audit.port.imports import port_imports
 from triggerer.audit.port.meanings import note_changes_of_meaning
 from triggerer.audit.port.plan import Port
@@ -43,7 +44,7 @@ def _is_airflows(script: Script, tasks: Tasks) -> bool:
 
 def _plan(script: Script, tasks: Tasks) -> Port:
     port = Port(script, tasks)
-    for step in (port_imports, port_arguments, check_uses):
+    for step in (port_imports, port_arguments, check_uses, check_dates):
         step(port)
     if not port.obstacles:
         note_changes_of_meaning(port)

@@ -60,11 +60,20 @@ def _port_site(port: Port, site: Site, cls: type) -> None:
         port.block(site.node, f"{site.name} takes only its id by position; name the other arguments")
     if airflow_sensors.always_defers(site.root) and not site.classes and "deferrable" in constructor_parameters(cls):
         defer_at(site.node, port.edits)
+    if site.function and site.name in ("task", "task.python") and _is_spread_by_annotation(port, site):
+        port.edits.entries[site.node]["multiple_outputs"] = Change("multiple_outputs", "True")
     if defaults := site.keywords.node("default_args"):
         entries = port.tasks.constants.entries(defaults)
         _port_keywords(port, "default_args", entries, _taken_by_any_task(port), None)
         if entries.open:
             port.note(defaults, "not all of default_args could be read; loading the file checks them")
+
+
+def _is_spread_by_annotation(port: Port, site: Site) -> bool:
+    """Airflow pushes each item of a result that is annotated as a dict. That matters only to one who pulls by key."""
+    returns = ast.unparse(site.function.returns) if site.function and site.function.returns else ""
+    is_dict = re.fullmatch(r"'?(\w+\.)*([dD]ict|(Mutable)?Mapping)(\[[^|]*\])?'?", returns)
+    return bool(is_dict) and "multiple_outputs" not in site.keywords.given and "xcom_pull" in port.script.text
 
 
 def _taken_by_any_task(port: Port) -> set[str]:
@@ -102,7 +111,7 @@ def _port_keywords(port: Port, owner: str, keywords: Keywords, known: Collection
 
 
 def _edit(port: Port, given: Given, name: str, change: Change | None) -> None:
-    if port.tasks.project.script_of(given.holder) is port.script:
+    if port.tasks.project.script_of(given.holder) is port.script and isinstance(given.holder, ast.Call | ast.Dict):
         port.edits.entries[given.holder][name] = change
     else:
         port.block(given.value, f"rename {name} to {change.name}" if change else f"remove {name}")

@@ -7,8 +7,9 @@ import re
 from triggerer import DAG, BaseTrigger
 from triggerer.audit import offer
 from triggerer.audit.constants import UNKNOWN
+from triggerer.audit.port.deltas import port_delta
 from triggerer.audit.port.plan import Port
-from triggerer.audit.tasks import Site, parameters_of
+from triggerer.audit.tasks import Site
 
 _OF_AIRFLOW_3 = ("airflow.sdk", "airflow.providers.standard", "airflow.providers.common.compat.sdk")
 _BY_CLASS = {
@@ -33,7 +34,7 @@ def note_changes_of_meaning(port: Port) -> None:
 
 def _note_dag(port: Port, site: Site) -> None:
     constants, keywords, text = port.tasks.constants, site.keywords, port.script.text
-    of_airflow_3 = any(dotted.startswith(_OF_AIRFLOW_3) for *_, dotted in port.script.imports())
+    of_airflow_3 = _is_airflow_3(port)
     given = keywords.node("schedule") or keywords.node("schedule_interval")
     if given is None and not of_airflow_3 and not keywords.open:
         port.note(site.node, "with no schedule, Airflow 2 runs a DAG daily; here it runs only when it is started")
@@ -58,8 +59,19 @@ def _note_dag(port: Port, site: Site) -> None:
     zone = zones and (zones.node("tz") or zones.node("tzinfo"))
     if zone and "utc" not in ast.unparse(zone).lower():
         port.note(zone, "ds, ts and the day of the week are in the DAG's zone here, and in UTC in Airflow")
-    if site.function and parameters_of(site.function):
-        port.note(site.node, "a run's conf does not override a @dag function's arguments; make them params")
+    for same in re.findall(r"\b((\w+)-\2)\b", schedule) if isinstance(schedule, str) else ():
+        port.note(site.node, f"Airflow reads the range {same[0]} as every value, and cron as that one")
+    for call in port.script.calls if site.function else ():
+        if (call.args or call.keywords) and port.tasks.project.meaning(call.func) is site.function:
+            port.note(call, "a run's conf overrides no argument given to a @dag function; make it the default")
+
+
+def _is_airflow_3(port: Port) -> bool:
+    return any(dotted.startswith(_OF_AIRFLOW_3) for *_, dotted in port.script.imports())
+
+
+def _dates_runs_as_we_do(port: Port) -> bool:
+    return _is_airflow_3(port) and "schedule_interval" not in port.script.text
 
 
 def _note_task(port: Port, site: Site) -> None:
@@ -76,8 +88,8 @@ def _note_task(port: Port, site: Site) -> None:
         port.note(queue, "a task on this queue runs only on a node that names it in --queues")
     if (weight := arguments.node("priority_weight")) and "weight_rule" not in arguments.given:
         port.note(weight, "a task's priority is its own weight; Airflow adds those of the tasks downstream")
-    if outputs := site.keywords.node("multiple_outputs"):
-        port.note(outputs, "the result's items are not pushed under their own keys; index the result instead")
+    if site.ours and site.ours.__name__ == "ExternalTaskSensor" and not _dates_runs_as_we_do(port):
+        port_delta(port, site)
 
 
 def _note_class(port: Port, cls: ast.ClassDef) -> None:
@@ -88,7 +100,3 @@ def _note_class(port: Port, cls: ast.ClassDef) -> None:
             port.note(
                 method, 'on_kill also runs when the wait times out; give it a reason parameter, to tell "timeout"'
             )
-        for node in ast.walk(method) if name == "poke" and offer.is_sensor(root) else ():
-            match node:
-                case ast.Attribute(ast.Name("self"), attribute, ast.Store()):
-                    port.note(node, f'self.{attribute} does not outlive one check; keep it in context["state"]')

@@ -9,6 +9,7 @@ from typing import cast
 
 from triggerer import DAG, BaseOperator, BaseTrigger
 from triggerer.audit import offer
+from triggerer.audit.port.dates import check_template_dates
 from triggerer.audit.port.plan import Port
 from triggerer.audit.script import FUNCTIONS
 from triggerer.audit.tasks import calls_of, parameters_of
@@ -18,9 +19,6 @@ from triggerer.authoring.decorators import TaskFunction
 from triggerer.authoring.from_airflow import CONTEXT_VALUES
 from triggerer.authoring.links import Output
 from triggerer.authoring.parameters import signature_of
-
-_MOMENTS = ("logical_date", "data_interval_start", "data_interval_end")
-_OF_PENDULUM = r"add|subtract|format|in_timezone|in_tz|start_of|end_of|to_\w+_string|int_timestamp"
 
 
 def _sample_context() -> Context:
@@ -110,15 +108,12 @@ def _check_template(port: Port, node: ast.Constant) -> None:
     for owner, attribute in re.findall(r"(?<![\w.])(\w+)\.(\w+)", text):
         if (attributes := _context_object(owner)) and attribute not in attributes:
             port.block(node, f"{owner} has no {attribute} here")
-    for moment, method in re.findall(rf"\b({'|'.join(_MOMENTS)})\.({_OF_PENDULUM})\b", text):
-        port.block(node, f"{moment} is a plain datetime here, which has no {method}")
+    check_template_dates(port, node, text)
 
 
 def _check_attribute(port: Port, node: ast.Attribute) -> None:
     if node.attr in ("expand", "expand_kwargs") and _is_mapped(port, node.value):
         port.block(node, "task mapping is not offered; make the tasks in a loop, or start a run for each item")
-    elif _context_name(node.value) in _MOMENTS and re.fullmatch(_OF_PENDULUM, node.attr):
-        port.block(node, f"{_context_name(node.value)} is a plain datetime here, which has no {node.attr}")
     elif (owner := _owner(port, node.value)) and node.attr not in owner[1] and node.attr != "partial":
         only_as_a_script = any(
             isinstance(above, ast.If) and "__main__" in ast.unparse(above.test) for above in port.script.ancestors(node)
