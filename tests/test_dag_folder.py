@@ -10,6 +10,7 @@ import pytest
 from tests.rig import until
 from triggerer import UsageError
 from triggerer.roles.folder import dag_files, list_folder
+from triggerer.roles.ignore_file import ignore_rule
 
 BAD_FILES = {
     "raises.py": ("x = 1\nraise KeyError('boom')", "raises.py:3: KeyError: 'boom'"),
@@ -209,6 +210,46 @@ def test_which_files_are_imported_and_which_are_watched(tmp_path):
     listing = list_folder(tmp_path)
     assert sorted(listing) == sorted(imported + watched)
     assert dag_files(tmp_path, listing) == imported
+
+
+@pytest.mark.parametrize(
+    ("lines", "ignored", "kept"),
+    [
+        ("team/*.py", ["team/a.py", "team/deep/a.py", "x/team/a.py"], ["a.py", "teams/a.py"]),
+        ("/old*test.py", ["old_test.py", "old/a/b_test.py"], ["x/old_test.py"]),
+        ("./top.py\n/sub/", ["top.py", "sub/a.py"], ["x/top.py", "x/sub/a.py"]),
+        ("a?.py\n[xy].py\n[!a]z.py", ["ab.py", "d/x.py", "bz.py"], ["a.py", "z.py"]),
+        ("draft.py/\nout/*", ["draft.py", "x/out/a/b.py"], ["outer/a.py"]),
+        ("a/**/b.py", ["a/b.py", "a/x/y/b.py"], ["b.py"]),
+        ("test_*.py\n!test_dag.py", ["test_a.py"], ["test_dag.py", "x/test_dag.py"]),
+        ("scratch\\old\\\n/\n!\n[z-a]\n[", ["scratch/old/a.py"], ["scratch/a.py", "a.py"]),
+    ],
+)
+def test_what_a_line_of_the_ignore_file_names(tmp_path, lines, ignored, kept):
+    (tmp_path / ".triggererignore").write_text(lines)
+    assert list(filter(ignore_rule(tmp_path), ignored + kept)) == ignored
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_ignore_file_is_read_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / ".triggererignore").write_text("old/\r\nbüro/\r\n", encoding)
+    assert list(filter(ignore_rule(tmp_path), ["old/a.py", "büro/a.py", "a.py"])) == ["old/a.py", "büro/a.py"]
+
+
+async def test_a_file_with_its_suffix_in_capitals_is_served_with_its_triggers(service):
+    source = """
+        class Now(BaseTrigger):
+            async def run(self):
+                yield TriggerEvent("fired")
+        class Waits(BaseSensorOperator):
+            def build_trigger(self, context):
+                return Now()
+        with DAG("d"):
+            Waits(task_id="t", deferrable=True)
+    """
+    service.write(source, "ORDERS.PY")
+    await service.serve()
+    assert (await service.run("d")).tasks[0].result == "fired"
 
 
 def test_a_config_map_is_read_once_and_its_swap_is_a_change(tmp_path):

@@ -17,7 +17,8 @@ from triggerer.audit.project import Project, read_file
 from triggerer.audit.script import Script
 from triggerer.audit.tasks import Tasks
 from triggerer.authoring.errors import UsageError
-from triggerer.roles.folder import ignore_rule, list_folder
+from triggerer.roles.folder import list_folder
+from triggerer.roles.ignore_file import ignore_rule
 
 
 @dataclass
@@ -88,7 +89,8 @@ def _python_files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         if path.is_dir():
             ignored = ignore_rule(path)
-            yield from (path / name for name in sorted(list_folder(path)) if name.endswith(".py") and not ignored(name))
+            names = [name for name in sorted(list_folder(path)) if name.lower().endswith(".py")]
+            yield from (path / name for name in names if not ignored(name))
         else:
             yield path
 

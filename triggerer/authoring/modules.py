@@ -119,7 +119,8 @@ def resolve(path: str) -> Any:
         try:
             if path.startswith(_PREFIX):
                 module, *names = path.removeprefix(_PREFIX).split(".")
-                target: Any = load_file(unquote(module) + ".py")
+                file = unquote(module)  # The name keeps only a suffix that is not the usual one.
+                target: Any = load_file(file if file.endswith((".PY", ".Py", ".pY")) else f"{file}.py")
                 for name in names:
                     target = getattr(target, name)
             else:

@@ -30,7 +30,7 @@ async def check(settings: Settings, path: Path, as_json: bool) -> int:
         raise UsageError(f"{path} does not exist")
     folder = (path if path.is_dir() else path.parent).absolute()
     files = dag_files(folder, list_folder(folder)) if path.is_dir() else [path.name]
-    if not any(name.endswith(".py") for name in files):  # A wrong path must not pass in CI.
+    if not any(name.lower().endswith(".py") for name in files):  # A wrong path must not pass in CI.
         raise UsageError(f"there is no DAG file at {path}; give a .py file, or the folder that holds them")
     async with open_zygote(folder) as zygote:
         found = await asyncio.gather(*map(Inspector(zygote, settings.import_timeout).read, files))

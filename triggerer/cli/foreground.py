@@ -65,7 +65,7 @@ async def run(
     configure_logs(settings, text=True)
     conf_text = encode_conf(json_of(conf, "--conf"))
     run_id = new_run_id() if run_id is None else identifier(run_id, "--run-id")
-    if not file.is_file() or file.suffix != ".py":
+    if not file.is_file() or file.suffix.lower() != ".py":
         fault = "is not a Python file" if file.exists() else "does not exist"
         raise UsageError(f"{file} {fault}; give the path of a DAG file")
     folder = Path(os.path.abspath(dags or file.parent))

@@ -1,9 +1,7 @@
 """Notices changes to the DAG folder. It compares listings, which also works for swapped symlinks and network disks."""
 
 import asyncio
-import fnmatch
 import os
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,30 +9,15 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from triggerer.roles.ignore_file import IGNORE_FILE, ignore_rule
 from triggerer.runtime.inputs import stamp
 from triggerer.runtime.messages import Opened, Stamp
 
-IGNORE_FILE = ".triggererignore"
 REREAD_SECONDS = 300.0  # For code that depends on something other than the folder, such as the date.
 _RESTLESS_SECONDS = 6.0
 _SKIPPED_FOLDERS = ("__pycache__", "site-packages", "node_modules")
 
 Listing = dict[str, Stamp]
-
-
-def ignore_rule(folder: Path) -> Callable[[str], bool]:
-    """Whether the ignore file names a path within the folder, or one of the folders on that path."""
-    lines: list[str] = []
-    with suppress(OSError):
-        lines = [line.strip() for line in (folder / IGNORE_FILE).read_text("utf-8-sig", "replace").splitlines()]
-    patterns: list[str] = []
-    for line in lines:
-        if line and not line.startswith("#"):
-            name = line.removeprefix("**/").removeprefix("./").strip("/")
-            starts = [""] if line.startswith(("/", "./")) else ["", "*/"]
-            patterns += [fnmatch.translate(start + name + end) for start in starts for end in ("", "/*")]
-    matcher = re.compile("|".join(patterns))
-    return lambda path: bool(patterns and matcher.match(path))
 
 
 def list_folder(folder: Path) -> Listing:
@@ -58,7 +41,7 @@ def list_folder(folder: Path) -> Listing:
                 with suppress(OSError):
                     if entry.is_dir() and (entry.name.isidentifier() or not ignored(path)):
                         pending.append(f"{path}/")
-                    elif entry.is_file() and (path.endswith(".py") or path == IGNORE_FILE):
+                    elif entry.is_file() and (path.lower().endswith(".py") or path == IGNORE_FILE):
                         listing[path] = stamp(entry.path)
     return listing
 
@@ -69,7 +52,7 @@ def dag_files(folder: Path, listing: Listing) -> list[str]:
     files = []
     for file in sorted(listing):
         package, _, name = file.rpartition("/")
-        if name.endswith(".py") and name != "__init__.py" and not ignored(file):
+        if name.lower().endswith(".py") and name != "__init__.py" and not ignored(file):
             with suppress(OSError):  # The import then reports why the file cannot be read.
                 if f"{package}/__init__.py" in listing and b"dag" not in (folder / file).read_bytes().lower():
                     continue
