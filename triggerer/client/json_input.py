@@ -1,6 +1,8 @@
 """JSON as people type it, into a flag, a request or a form."""
 
 import json
+import math
+from collections import Counter
 from typing import Any
 
 from triggerer.authoring.errors import UsageError
@@ -8,8 +10,21 @@ from triggerer.authoring.errors import UsageError
 
 def read_json(content: str | bytes, what: str) -> Any:
     """Bytes may be UTF-8, UTF-16 or UTF-32, with a byte order mark or without."""
+
+    def number(text: str) -> float:
+        if not math.isfinite(value := float(text)):
+            raise UsageError(f"{what} holds {text:.40}, which is no finite number; write null, or quote it")
+        return value
+
+    def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise UsageError(f"{what} has the key {key!r:.100} twice in one object; keep one")
+        return found
+
     try:
-        return json.loads(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+        data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+        return json.loads(data, parse_float=number, parse_constant=number, object_pairs_hook=members)
     except RecursionError:
         raise UsageError(f"{what} is nested too deeply") from None
     except UnicodeError:
