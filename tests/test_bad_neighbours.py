@@ -1,6 +1,7 @@
 """One bad trigger, sensor or file fails only its own tasks, and is named."""
 
 import asyncio
+import math
 import random
 from unittest import mock
 
@@ -235,6 +236,21 @@ async def test_waits_outlive_a_file_that_is_broken_missing_and_edited(service):
     assert [(task.state, task.try_number) for task in result.tasks] == [("success", 1), ("success", 1)]
 
 
+async def settled_descriptors(node, processes, most):
+    """Their number, once it is still and at most `most`. A child that starts or leaves passes; a leak does not."""
+
+    def count():
+        tree = node.tree()  # The node has six for each child, and their number follows the load.
+        return sum(process.num_fds() for process in processes) - 6 * (len(tree) - len(processes)), tree
+
+    async def settled():
+        first = count()
+        await asyncio.sleep(0.1)
+        return first == count() and first[0] <= most and first
+
+    return (await until(settled, timeout=20))[0]
+
+
 async def test_memory_and_descriptors_do_not_grow_from_batch_to_batch(service):
     service.write("""
         class Soon(BaseTrigger):
@@ -256,12 +272,10 @@ async def test_memory_and_descriptors_do_not_grow_from_batch_to_batch(service):
         result = await service.run("d")
         assert result.state == "success"
         processes = [psutil.Process(node.pid), psutil.Process(result.tasks[0].result)]
-        # The node has six descriptors for each child, and their number follows the load.
-        descriptors.append(sum(process.num_fds() for process in processes) - 6 * len(node.tree()))
+        # The first batch opens what is opened on use. After the second, not one more is allowed.
+        descriptors.append(await settled_descriptors(node, processes, descriptors[1] if descriptors[1:] else math.inf))
         memory.append(sum(process.memory_info().rss for process in processes))
     assert memory[4] < memory[1] * 1.1
-    # Two counts at each end, since one may catch a child as it starts or leaves.
-    assert min(descriptors[3:]) <= max(descriptors[:2]) + 5, descriptors
 
 
 async def test_each_block_is_named_once_whatever_its_samples_add_up_to():

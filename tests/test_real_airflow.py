@@ -176,12 +176,21 @@ for text in json.load(sys.stdin):
 print(json.dumps(answers))
 """
 # Airflow takes these for something else without a word, and we read or refuse them: a type with a capital or "_",
-# the type again as the protocol, a "://" that is no protocol, an __extra__ that is no object, and what may be a
-# password with a /, ? or # in it.
+# the type again as the protocol, a "://" that is no protocol, and an __extra__ that is no object.
 MISREAD = re.compile(
     r"[^:{]*[A-Z_]|(\w+)://.*\1://|[^:{]+://(?![a-z][a-zA-Z\d+]*://(?!.*://)).*://|.*__extra__=(?!%7B%22)"
-    r"|[^:{]+://(?:\w+://)?[^/?#]*:[^/?#]*[/?#].*@"
 )
+
+
+def as_we_take_it(text):
+    """An @ that may end a password with a /, ? or # in it is percent-encoded. Airflow reads both alike."""
+    match = re.fullmatch(r"([^:{]+://(?:\w+://)?)([^/?#]*)(.*)", text, re.S)
+    if not match or ":" not in match[2].replace("[::1]", ""):
+        return text
+    rest, mark, fragment = match[3].partition("#")
+    path, question, query = rest.partition("?")
+    query = re.sub(r"(^|&)[^&=]*", lambda name: name[0].replace("@", "%40"), query)
+    return match[1] + match[2] + path.replace("@", "%40") + question + query + mark + fragment.replace("@", "%40")
 
 
 def test_connections_are_read_as_airflow_reads_them(python):
@@ -194,9 +203,13 @@ def test_connections_are_read_as_airflow_reads_them(python):
 
     collect()
     compared = [text for text in texts if not MISREAD.match(text)]
-    answers = python(READ_BOTH_WAYS, given=json.dumps([*compared, "aws://?endpoint_url=http://minio:9000"]))
-    assert [answer for answer in answers if answer[1] != answer[2]] == []
-    assert sum(answer[1] is not None for answer in answers) > 1500
+    compared += ["aws://?endpoint_url=http://minio:9000", "http://me:12/ab@host", "http://api:80/x?to=me@host"]
+    encoded = {text: as_we_take_it(text) for text in compared}
+    answers = python(READ_BOTH_WAYS, given=json.dumps([*encoded, *encoded.values()]))
+    theirs, ours = ({answer[0]: answer[side] for answer in answers} for side in (1, 2))
+    assert [(text, theirs[text], ours[same]) for text, same in encoded.items() if theirs[text] != ours[same]] == []
+    assert [text for text, same in encoded.items() if text != same and ours[text] is not None] == []
+    assert sum(theirs[text] is not None for text in compared) > 1500
 
 
 LOAD_EACH = """
