@@ -284,6 +284,7 @@ def test_a_delta_between_schedules_of_airflow_2_still_points_at_the_same_run(tmp
     [
         (None, "", "add this DAG's period, and subtract that DAG's"),
         ("@monthly", "", "add this DAG's period, and subtract that DAG's"),
+        ("@hourly", ", **{'execution_delta': timedelta(hours=1)}", "set execution_delta to timedelta(days=1)"),
         ("@weekly", ", execution_date_fn=lambda date: date", "add timedelta(days=7) to what it gives"),
     ],
 )

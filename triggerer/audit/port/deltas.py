@@ -40,12 +40,20 @@ def port_delta(port: Port, site: Site) -> None:
                 f"{_WHY}: subtract {_written(periods[0])} from the date that execution_date_fn gets and add "
                 f"{_written(periods[1])} to what it gives, or add {_written(shift)} to execution_delta",
             )
-        elif (function := _timedelta_name(port)) and not site.classes:
+        elif (function := _timedelta_name(port)) and _is_sure(port, site):
             written = _written(delta + shift, function)
             port.edits.entries[site.node]["execution_delta"] = Change("execution_delta", written)
             port.note(site.node, f"{_WHY}, so execution_delta is now {written}, which is the same run")
         else:
-            port.note(site.node, f"{_WHY}, so set execution_delta to {_written(delta + shift)}")
+            port.note(
+                site.node, f"{_WHY}, so for a file of Airflow 2, set execution_delta to {_written(delta + shift)}"
+            )
+
+
+def _is_sure(port: Port, site: Site) -> bool:
+    """Whether the call takes the new argument, and the file cannot be Airflow 3's, which reads the old imports too."""
+    given = site.keywords.given.get("execution_delta")
+    return "schedule_interval" in port.script.text and not site.classes and (not given or given.holder is site.node)
 
 
 def _dag_id(port: Port, dag: Site) -> object:
