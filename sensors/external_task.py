@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from triggerer import DAG, BaseSensorOperator, UsageError
 from triggerer.authoring.parameters import call_with_context, moment, signature_of
 from triggerer.authoring.schedule import first_instant
+from triggerer.authoring.sensor import push_found
 from triggers.external_task import ExternalTaskTrigger, States, read_states
 
 
@@ -64,7 +65,7 @@ class ExternalTaskSensor(BaseSensorOperator):
         )
 
     def execute_complete(self, context: Any, event: Any = None) -> Any:
-        context["ti"].xcom_push("external_run_ids", event)
+        push_found(self, context, "external_run_ids", event)
         return event
 
     def _logical_dates(self, context: Any) -> list[datetime]:

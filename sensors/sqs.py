@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from triggerer import BaseSensorOperator
+from triggerer.authoring.sensor import push_found
 from triggers.clients.aws import DEFAULT_CONN_ID
 from triggers.sqs.trigger import SqsTrigger
 
@@ -57,5 +58,5 @@ class SqsSensor(BaseSensorOperator):
         return SqsTrigger(**self.options, **{name: getattr(self, name) for name in SqsSensor.template_fields})
 
     def execute_complete(self, context: Any, event: Any = None) -> Any:
-        context["ti"].xcom_push("messages", event)
+        push_found(self, context, "messages", event)
         return event

@@ -133,6 +133,12 @@ def overrides(operator: BaseOperator, method: str) -> bool:
     return getattr(type(operator), method, None) is not getattr(BaseSensorOperator, method)
 
 
+def push_found(sensor: BaseSensorOperator, context: Context, key: str, items: list[Any]) -> None:
+    """Push a list under a sensor's fixed key. The parts of one task share that, so each adds to it."""
+    earlier = context["ti"].xcom_pull(context["task_id"], key) or [] if sensor.part_path else []
+    context["ti"].xcom_push(key, [*earlier, *(item for item in items if item not in earlier)])
+
+
 def uses_event(sensor: BaseSensorOperator) -> bool:
     """Whether anything reads what the sensor finds."""
     return bool(sensor.do_xcom_push) or overrides(sensor, "execute_complete")
