@@ -1,18 +1,25 @@
 """Waits for tasks of another DAG's run, or for the run itself."""
 
 import asyncio
+import functools
 import itertools
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+import msgspec
 
 from triggerer import FailTask, NotYet, PollingTrigger, SkipTask, TriggerEvent, UsageError
+from triggerer.authoring.cron import ONCE
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import identifier, moment, one_of
+from triggerer.authoring.schedule import Schedule
 
 RUN_STATES = ("queued", "running", "success", "failed", "cancelled")
 TASK_STATES = (*RUN_STATES, "pending", "deferred", "up_for_reschedule", "up_for_retry", "skipped", "upstream_failed")
 MAX_TARGETS = 10_000
+_DATES_PER_CHECK = 500  # That are compared with the schedule, which takes the loop's time.
 _PAUSE_AFTER_WAKE = 0.1
 _PAUSE_PER_WAIT = 0.0005
 
@@ -44,7 +51,8 @@ class _Seen(NamedTuple):
 class ExternalTaskTrigger(PollingTrigger):
     """Fires when, for each logical date, every task (or with none, the run) is in an allowed state. Gives the run ids.
 
-    One in a state of `failed_states` fails the wait, and else one in `skipped_states` skips it.
+    One in a state of `failed_states` fails the wait, and else one in `skipped_states` skips it. So that no wait is in
+    vain, it also fails on a date that has no run and at which the DAG's schedule does not fire.
     """
 
     def __init__(
@@ -87,16 +95,18 @@ class ExternalTaskTrigger(PollingTrigger):
     @classmethod
     async def check_many(cls, triggers: Sequence[Self]) -> Sequence[TriggerEvent | NotYet | Exception]:
         dag_id = triggers[0].dag_id
-        [(newly_watched, known, loading)] = await host().query("watch_dag", dag_id)
+        [(newly_watched, known, loading, schedule)] = await host().query("watch_dag", dag_id)
         targets = list({target for trigger in triggers for target in trigger.targets})
         rows = await host().query("external_states", dag_id, *map(list, zip(*targets, strict=True)))
         seen = {target: _Seen(*row) for target, row in zip(targets, rows, strict=True)}
-        answers = [trigger._judge(seen, known, settled=not loading) for trigger in triggers]
+        answers = [trigger._judge(seen, known, schedule, settled=not loading) for trigger in triggers]
         if newly_watched:  # A change that was being committed just now is not announced.
             return [NotYet(each.reason, check_in=1) if isinstance(each, NotYet) else each for each in answers]
         return answers
 
-    def _judge(self, seen: dict[Any, _Seen], known: bool, settled: bool) -> TriggerEvent | NotYet | Exception:
+    def _judge(
+        self, seen: dict[Any, _Seen], known: bool, schedule: str | None, settled: bool
+    ) -> TriggerEvent | NotYet | Exception:
         found = {target: seen[target] for target in self.targets}
         for states, kind in ((self.failed, FailTask), (self.skipped, SkipTask)):
             for target, each in found.items():
@@ -105,17 +115,39 @@ class ExternalTaskTrigger(PollingTrigger):
         lacking = [target for target, each in found.items() if each.state not in self.allowed]
         if not lacking:
             return TriggerEvent(list(dict.fromkeys(each.run_id for each in found.values())))
+        if schedule:
+            unborn = dict.fromkeys(date for date, name in lacking if found[date, name].run_id is None)
+            for date in itertools.islice(unborn, _DATES_PER_CHECK):
+                if mismatch := _off_schedule(schedule, date):
+                    advice = "Point execution_delta or execution_date_fn at one"
+                    return _in_vain(f"{self.dag_id} {mismatch}. {advice}", settled)
         date, name = min(lacking, key=lambda target: found[target].exists)
         run_id, state, exists = found[date, name]
         if not (known or run_id) or not exists:
             reason = f"{self.dag_id} has no task {name!r}" if known or run_id else f"there is no DAG {self.dag_id!r}"
-            if self.check_existence and settled:
-                return FailTask(reason)
+            if self.check_existence:
+                return _in_vain(reason, settled)
         elif run_id is None:
             reason = f"{self.dag_id} has no run with the logical date {date}"
         else:
             reason = f"{self._label(date, name)} is in the state {state}"
         return NotYet(f"{len(found) - len(lacking)} of {len(found)} are ready; {reason}" if len(found) > 1 else reason)
+
+
+def _in_vain(reason: str, settled: bool) -> FailTask | NotYet:
+    """While a scheduler still reads its folder, the other DAG may be about to change."""
+    return FailTask(reason) if settled else NotYet(reason, check_in=1)
+
+
+@functools.lru_cache(maxsize=16384)
+def _off_schedule(stored: str, date: str) -> str | None:
+    """Words for a date that no firing has. A backfill also makes runs outside the start and end dates."""
+    schedule, wanted = msgspec.json.decode(stored, type=Schedule).without_limits(), datetime.fromisoformat(date)
+    if schedule.cron == ONCE or (before := schedule.latest(wanted)) == wanted:
+        return None
+    zone = ZoneInfo(schedule.zone)
+    at, *near = (each.astimezone(zone).isoformat() for each in (wanted, before, schedule.after(wanted)) if each)
+    return f"has no run at {at}, and its schedule makes none then; it fires at {' and '.join(near)}"
 
 
 class _Audience:

@@ -22,11 +22,11 @@ def ignore_rule(folder: Path) -> Callable[[str], bool]:
 
 @functools.lru_cache(maxsize=4)
 def _rule(content: bytes) -> Callable[[str], bool]:
-    from pathspec import PathSpec  # On use: most folders have no such file.
+    from pathspec import PathSpec, Pattern  # On use: most folders have no such file.
 
     # PowerShell writes UTF-16. A letter of some other code page becomes a wildcard, so that its line still matches.
     text = content.decode(json.detect_encoding(content), "replace").replace("\ufffd", "?")
-    patterns = []
+    patterns: list[Pattern] = []
     for line in map(str.strip, text.splitlines()):
         if not line.startswith("#"):
             with suppress(ValueError, re.error):  # As in git, a line that is no pattern matches nothing.

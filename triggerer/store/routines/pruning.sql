@@ -20,8 +20,19 @@ begin
     with doomed as (
         delete from run r where id = any(old) and ended_at < cutoff
             and not exists (select from callback where task between first_task(r.id) and last_task(r.id))
-        returning first_task(id) as low, last_task(id) as high
-    ), tasks as (delete from task using doomed where id between low and high),
+        returning first_task(id) as low, last_task(id) as high, id, dag_id, run_id, logical_date, created_at, state
+    ), outcomes as (
+        -- A run that was given no date has its start for one. Those come in millions, and are seldom waited for.
+        insert into pruned_run as kept (dag_id, logical_date, id, state, run_id, tasks)
+        select distinct on (dag_id, logical_date) dag_id, logical_date, id, state, run_id,
+            (select coalesce(jsonb_object_agg(t.name, t.state), '{}') from task t where t.id between low and high)
+        from doomed d
+        where logical_date <> created_at or exists (select from watched_dag w where w.dag_id = d.dag_id)
+        order by dag_id, logical_date, id desc
+        on conflict (dag_id, logical_date) do update
+        set (id, pruned_at, state, run_id, tasks) = (excluded.id, now(), excluded.state, excluded.run_id, excluded.tasks)
+        where excluded.id > kept.id
+    ), tasks as (delete from task t using doomed where t.id between low and high),
         xcoms as (delete from xcom using doomed where task between low and high),
         logs as (delete from attempt using doomed where task between low and high)
     delete from check_log using doomed where task between low and high;
@@ -71,6 +82,10 @@ begin
     delete from signal where id = any(array(
         select id from (select id, sent_at from signal order by id limit 2000) oldest
         where sent_at < least(cutoff, now() - signal_lifetime())));
+    if found then return true; end if;
+    delete from pruned_run where (dag_id, logical_date) in (
+        select dag_id, logical_date from pruned_run where pruned_at < now() - interval '3 years'
+        limit 2000 for update skip locked);
     if found then return true; end if;
     -- No SQS queue would have kept a message longer for a watcher that does not run.
     delete from parcel where (watcher, key) in (
