@@ -86,7 +86,7 @@ async def test_a_foreground_run_that_nobody_continues_is_cancelled_and_then_prun
         "continued": "running",
     }
 
-    await service.sql("update run set state = 'success', ended_at = created_at")
+    await service.sql("update run set state = 'success', ended_at = created_at, unfinished = 0")
     await prune(database)
     assert await service.sql("select from run union all select from graph_task") == []
     # Whoever waits for a run must hear of its end, even if it was pruned before they looked.
