@@ -12,7 +12,6 @@ from tests.rig import until
 from tests.rig.service import Service
 from tests.rig.waits import WAITS, finish_waits, start_waits
 from triggerer import UsageError
-from triggerer.store.schema import VERSION
 
 
 def next_version(service, migration=None):
@@ -22,7 +21,7 @@ def next_version(service, migration=None):
     with (copy / "triggerer/store/routines/decisions.sql").open("a") as routines:
         routines.write("create or replace function novelty() returns int language sql return 1;\n")
     if migration:
-        (copy / f"triggerer/store/migrations/{VERSION + 1:04}_next.sql").write_text(migration)
+        (copy / "triggerer/store/migrations/9999_next.sql").write_text(migration)
     return {"PYTHONPATH": f"{copy}:{service.environment['PYTHONPATH']}"}
 
 
