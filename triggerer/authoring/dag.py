@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 import sys
@@ -9,11 +10,12 @@ import zoneinfo
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar, Token
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from triggerer.authoring.assets import AssetCondition
+from triggerer.authoring.cron import cron_line
 from triggerer.authoring.errors import UsageError, nearest, place
 from triggerer.authoring.parameters import (
     constructor_parameters,
@@ -24,9 +26,10 @@ from triggerer.authoring.parameters import (
     seconds,
     whole_number,
 )
-from triggerer.authoring.schedule import Schedule, cron_line
+from triggerer.authoring.schedule import Schedule
 
 if TYPE_CHECKING:
+    from triggerer.authoring.context import Context
     from triggerer.authoring.operator import BaseOperator
 
 MAX_TASKS = 100_000
@@ -104,6 +107,8 @@ class DAG:
         self.task_dict: dict[str, BaseOperator] = {}
         self._repeats: Counter[str] = Counter()
         self._entered: list[Token[DAG | None]] = []
+        #: Gives a task as it is in one run, for a DAG whose tasks depend on the run's conf.
+        self.task_for_run: Callable[[BaseOperator, Context], BaseOperator] | None = None
         self.source, self.defined_at = self._register()
 
     def _read_schedule(self, schedule: object, catchup: bool) -> None:
@@ -131,6 +136,24 @@ class DAG:
             return "?", "?"
         frame.f_globals.setdefault(MODULE_DAGS, []).append(self)
         return frame.f_code.co_filename, place(frame.f_code.co_filename, frame.f_lineno)
+
+    def emptied(self) -> Self:
+        """A copy with no tasks, which is not one of its file's DAGs."""
+        other = copy.copy(self)
+        other.task_dict, other._repeats, other._entered, other.task_for_run = {}, Counter(), [], None
+        return other
+
+    def local(self, timestamp: float) -> datetime:
+        """A moment in the DAG's zone, to which a duration adds as the schedule counts.
+
+        Python adds by the wall clock, which with a fixed offset is elapsed time. A repeated hour's second pass always
+        has one, since a sum would fall back into the first.
+        """
+        shown = datetime.fromtimestamp(timestamp, self.timezone)
+        is_elapsed = shown.fold or (self.schedule and self.schedule.counts_elapsed_time)
+        if not is_elapsed or self.timezone.key == "UTC":
+            return shown
+        return shown.replace(tzinfo=timezone(shown.utcoffset() or timedelta(), shown.tzname() or ""))
 
     @property
     def tasks(self) -> list[BaseOperator]:
