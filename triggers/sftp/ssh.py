@@ -80,7 +80,7 @@ def _options(connection: Connection) -> asyncssh.SSHClientConnectionOptions:
         if text := extra.get("private_key"):
             given["client_keys"] = [ssh.import_private_key(text.strip("\ufeff").replace("\\n", "\n"), passphrase)]
         elif path := extra.get("key_file"):
-            given["client_keys"] = [ssh.read_private_key(os.path.expanduser(path), passphrase)]
+            given["client_keys"] = ssh.load_keypairs(os.path.expanduser(path), passphrase)  # With its -cert.pub.
         elif connection.password or not switch(connection, "look_for_keys", True):
             given["client_keys"] = None
     except (OSError, ValueError) as error:
