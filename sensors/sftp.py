@@ -2,17 +2,20 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggerer.authoring.parameters import call_with_context, moment
+from triggerer.authoring.parameters import call_with_context, moment, seconds
 from triggers.listings.remote_folder import read_path
+from triggers.listings.stillness import QUIET_SECONDS
 from triggers.sftp.trigger import SFTPTrigger
 
 
 class SFTPSensor(BaseSensorOperator):
     """Waits for the file at `path`, or for names that fit `file_pattern` in that folder. Returns the paths.
+
+    Every match must have been still for `quiet_period` seconds.
 
     `python_callable` runs once after that, and gets them if it has a parameter `files_found`. The result is then
     `{"files_found": paths, "decorator_return_value": its result}`.
@@ -31,6 +34,7 @@ class SFTPSensor(BaseSensorOperator):
         op_args: Sequence[Any] | None = None,
         op_kwargs: Mapping[str, Any] | None = None,
         use_managed_conn: bool = True,
+        quiet_period: float | timedelta = QUIET_SECONDS,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -40,10 +44,13 @@ class SFTPSensor(BaseSensorOperator):
             raise UsageError("SFTPSensor does not offer use_managed_conn=False; remove it, since sessions are shared")
         self.path, self.file_pattern, self.newer_than, self.sftp_conn_id = path, file_pattern, newer_than, sftp_conn_id
         self.python_callable, self.op_args, self.op_kwargs = python_callable, op_args, op_kwargs
+        self.quiet_period = seconds(quiet_period, "quiet_period")
 
     def build_trigger(self, context: Any) -> SFTPTrigger:
         since = moment(self.newer_than, "newer_than", context.dag.timezone) if self.newer_than else None
-        return SFTPTrigger(read_path(self.path, "path"), self.file_pattern, self.sftp_conn_id, since)
+        return SFTPTrigger(
+            read_path(self.path, "path"), self.file_pattern, self.sftp_conn_id, since, quiet_period=self.quiet_period
+        )
 
     def execute_complete(self, context: Any, event: Any = None) -> Any:
         if self.python_callable is None:

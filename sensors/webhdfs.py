@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
+from triggerer.authoring.parameters import seconds
 from triggers.listings.remote_folder import read_path
+from triggers.listings.stillness import QUIET_SECONDS
 from triggers.webhdfs.trigger import WebHdfsTrigger
 
 
@@ -14,6 +17,7 @@ class WebHdfsSensor(BaseSensorOperator):
 
     With `file_size`, in MiB, it waits for a file that large: the one named, or any in the folder named. Among several
     files, `ignore_copying` leaves out those with one of `ignored_ext`, which is `_COPYING_` by default.
+    Every match must be closed, and have been still for `quiet_period` seconds.
     """
 
     template_fields = ("filepath",)
@@ -27,6 +31,7 @@ class WebHdfsSensor(BaseSensorOperator):
         file_size: float | None = None,
         ignored_ext: Sequence[str] | None = None,
         ignore_copying: bool = True,
+        quiet_period: float | timedelta = QUIET_SECONDS,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -39,6 +44,7 @@ class WebHdfsSensor(BaseSensorOperator):
             ["_COPYING_"] if ignored_ext is None else [ignored_ext] if isinstance(ignored_ext, str) else ignored_ext
         )
         self.ignored_ext, self.ignore_copying = list(endings), ignore_copying
+        self.quiet_period = seconds(quiet_period, "quiet_period")
 
     def build_trigger(self, context: Any) -> WebHdfsTrigger:
         return WebHdfsTrigger(
@@ -46,4 +52,5 @@ class WebHdfsSensor(BaseSensorOperator):
             self.webhdfs_conn_id,
             min_bytes=math.ceil((self.file_size or 0) * 2**20),
             ignored_ext=self.ignored_ext if self.ignore_copying else [],
+            quiet_period=self.quiet_period,
         )

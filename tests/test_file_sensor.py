@@ -100,7 +100,7 @@ async def test_waits_in_one_folder_share_one_listing_off_the_loop(tmp_path, monk
     threads, scandir = [], os.scandir
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", lambda path: threads.append(threading.current_thread()) or scandir(path))
-        answers = await FileTrigger.check_many([FileTrigger(tmp_path / f"{n}.*") for n in range(100)])
+        answers = await FileTrigger.check_many([FileTrigger(tmp_path / f"{n}.*", quiet_period=0) for n in range(100)])
     await close_clients()
     assert [n for n, answer in enumerate(answers) if answer] == [7]
     assert len(threads) == 1 and threads != [threading.current_thread()]

@@ -8,10 +8,10 @@ import functools
 import posixpath
 import re
 import ssl
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from triggerer import Connection, PassingFault, TriggerEvent, UsageError
+from triggerer import Connection, NotYet, PassingFault, UsageError
 from triggerer.authoring.connection import is_local
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
@@ -19,7 +19,8 @@ from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
 from triggers.clients.sessions import Sessions
 from triggers.clients.tls import no_tls, tls_context
-from triggers.listings.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
+from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
+from triggers.listings.stillness import QUIET_SECONDS
 
 if TYPE_CHECKING:
     import aioftp
@@ -109,8 +110,15 @@ def as_argument(path: str) -> str:
     return f"./{path}" if re.match(r"\d.*\s|[-\s]", path, re.DOTALL) else path
 
 
+def _read_time(reply: str) -> float | None:
+    try:
+        return datetime.strptime(reply.strip()[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+
+
 class FTPTrigger(RemoteFileTrigger):
-    """Fires when the server knows the time of the file at `path`, and gives `[path]`. `secure` asks for TLS."""
+    """Fires when the file at `path` is there and still, and gives `[path]`. `secure` asks for TLS."""
 
     drivers = {"aioftp": "ftp"}  # noqa: RUF012
     listing_cost, entries_per_check = 5, 50
@@ -123,29 +131,38 @@ class FTPTrigger(RemoteFileTrigger):
         secure: bool = False,
         fail_on_transient_errors: bool = False,
         poke_interval: float | timedelta = 60,
+        quiet_period: float | timedelta = QUIET_SECONDS,
     ) -> None:
         folder, name = posixpath.split(read_path(path, "path"))
-        super().__init__(ftp_conn_id, folder, name, False, poke_interval, fail_on_transient_errors)
+        super().__init__(ftp_conn_id, folder, name, False, poke_interval, quiet_period, fail_on_transient_errors)
         self._sessions, self._strict = _Ftps if secure else _Ftp, fail_on_transient_errors
 
     def batch_key(self) -> tuple[object, ...]:
         return self._sessions.title, super().batch_key()
 
-    async def look(self) -> Answer:
+    async def look(self) -> list[Entry] | NotYet:
         try:
-            exists = await self._sessions.run(Connection.get(self.conn_id), self._exists)
+            entry = await self._sessions.run(Connection.get(self.conn_id), self._entry)
         except _Transient as fault:
             raise Explained(str(fault)) if self._strict else fault from None
-        return TriggerEvent([self.path]) if exists else self.absent()
+        return [entry] if entry else self.absent()
 
-    async def _exists(self, client: aioftp.Client, connection: Connection) -> bool:
+    async def _entry(self, client: aioftp.Client, connection: Connection) -> Entry | None:
         argument = _on_wire(as_argument(self.path), connection, "path")
         await before_request("ftp", connection)
-        code, _ = await client.command(f"MDTM {argument}", ("213", "550", *_NOT_KNOWN))
-        if code in _NOT_KNOWN:
-            await client.command("TYPE I", "200")  # Some servers answer 550 to any SIZE in text mode.
-            code, _ = await client.command(f"SIZE {argument}", ("213", "550"))
-        return code == "213"
+        code, lines = await client.command(f"MDTM {argument}", ("213", "550", *_NOT_KNOWN))
+        if code == "550":
+            return None
+        exists = code == "213"
+        entry = Entry(self.folder, self.name, None, _read_time(lines[-1]) if exists else None)
+        if exists and not self.quiet_period:
+            return entry
+        # A time has whole seconds at best, so growth shows in the size.
+        await client.command("TYPE I", _ANY_END)  # Some servers answer 550 to any SIZE in text mode.
+        code, lines = await client.command(f"SIZE {argument}", ("213", "5xx" if exists else "550"))
+        if code == "213" and (size := re.search("[0-9]{1,20}", lines[-1])):
+            return entry._replace(size=int(size[0]))
+        return entry if exists else None
 
     async def walk(self, visit: Visit) -> bool:
         if not re.search(r"[][*?{~\s]", self.folder):  # NLST would take it for a pattern, or for two arguments.

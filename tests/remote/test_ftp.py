@@ -22,7 +22,12 @@ def wait(sensor=FTPSensor, path="/in/a.csv", conf=None, **options):
 @pytest.mark.parametrize("mode", MODES)
 def test_550_with_any_text_keeps_waiting_and_530_fails(ftp, mode):
     ftp.put("in/a.csv")
-    ftp.replies["MDTM"] = ["550 Permission denied", "550 Datei übrigens nicht da", "550-Two\r\n550 lines", "213 2027"]
+    ftp.replies["MDTM"] = [
+        "550 Permission denied",
+        "550 Datei übrigens nicht da",
+        "550-Two\r\n550 lines",
+        "213 20010101000000.5",
+    ]
     found = wait(**MODES[mode])
     assert (found.result, found.checks) == (["/in/a.csv"], 4)
     ftp.replies["MDTM"] = "530 Not logged in"

@@ -153,3 +153,37 @@ async def test_a_private_key_signs_in_from_text_or_from_a_file(sftp, connect, tm
         assert await alone(trigger("/a")) == ["/a"]
     connect(sftp.connection(password=None, key_file="~/key", private_key_passphrase="wrong"))
     assert "private key of the connection 'remote' cannot be read" in str(await alone(trigger("/a")))
+
+
+async def test_a_certificate_beside_the_key_signs_in(sftp, connect, tmp_path):
+    sftp.put("a")
+    key = asyncssh.generate_private_key("ssh-ed25519")
+    key.write_private_key(tmp_path / "id")
+    sftp.authority.generate_user_certificate(key, "me", principals=[LOGIN]).write_certificate(tmp_path / "id-cert.pub")
+    connect(sftp.connection(password=None, key_file="~/id"))
+    assert await alone(trigger("/a")) == ["/a"]
+
+
+async def test_an_encrypted_key_in_opensshs_format_signs_in(sftp, connect, tmp_path):
+    sftp.put("a")
+    locked = sftp.client_key.export_private_key("openssh", "open up", rounds=1, ignore_few_rounds=True)
+    (tmp_path / "id").write_bytes(locked)
+    for extra in ({"key_file": "~/id"}, {"private_key": locked.decode()}):
+        connect(sftp.connection(password=None, private_key_passphrase="open up", **extra))
+        assert await alone(trigger("/a")) == ["/a"]
+        for passphrase in ("wrong", None):
+            connect(sftp.connection(password=None, private_key_passphrase=passphrase, **extra))
+            assert "private key of the connection 'remote' cannot be read" in str(await alone(trigger("/a")))
+
+    (tmp_path / ".ssh").mkdir()  # Among the account's own keys, one that is locked is passed over.
+    (tmp_path / ".ssh" / "id_ed25519").write_bytes(locked)
+    sftp.client_key.write_private_key(tmp_path / ".ssh" / "id_rsa")
+    connect(sftp.connection(password=None))
+    assert await alone(trigger("/a")) == ["/a"]
+
+
+@pytest.mark.parametrize("text", ["", "no key", "ssh-ed25519 AAAA"])
+async def test_a_key_file_that_holds_no_key_is_named(sftp, connect, tmp_path, text):
+    (tmp_path / "id").write_text(text)
+    connect(sftp.connection(password=None, key_file="~/id"))
+    assert "private key of the connection 'remote' cannot be read" in str(await alone(trigger("/a")))

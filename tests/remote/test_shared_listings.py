@@ -1,5 +1,6 @@
 """Waits in one folder share a listing when that is cheaper, and it never changes an answer."""
 
+import os
 import random
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.rig import until
 from tests.rig.checks import alone, together
+from tests.rig.file_servers import LONG_AGO
 from triggerer.authoring.trigger import current_wait
 from triggers import FTPTrigger, SFTPTrigger, WebHdfsTrigger
 from triggers.listings import remote_folder
@@ -59,6 +61,7 @@ async def test_shared_answers_equal_single_ones(server):
     chance = random.Random(5)
     (server.folder / "in" / "sub").mkdir(parents=True)
     (server.folder / "in" / "link").symlink_to("sub")
+    os.utime(server.folder / "in" / "sub", (LONG_AGO, LONG_AGO))
     waits = server.waits(names)
     for name in chance.sample(names[:-3], 7):
         server.put(f"in/{name}")

@@ -35,7 +35,7 @@ def test_the_file_is_found_when_the_name_nodes_swap(tmp_path, connect, mode):
         connect({"host": hosts, "login": LOGIN})
         result = wait("/in/a", timeout=3600, **MODES[mode])
     assert (result.result, result.checks) == (["/in/a"], 4)
-    assert len(second.requests) == 2, "the standby is not asked while the active one answers"
+    assert second.count("GETFILESTATUS") == 2, "the standby is not asked while the active one answers"
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,16 @@ async def test_only_what_waiting_can_mend_is_a_passing_fault(hdfs, trouble, pass
     assert isinstance(error, PassingFault) == passes and trouble[1] in str(error)
 
 
+def test_a_file_that_its_writer_has_open_does_not_count_however_still_it_looks(hdfs):
+    hdfs.put("in/a")
+    hdfs.put("in/b")
+    hdfs.unclosed = {"b"}
+    assert all("/in/b is still open for writing" in wait(path).error for path in ("/in/b", "/in/*"))
+    assert wait("/in/b", quiet_period=0).result == ["/in/b"]
+    hdfs.unclosed = None  # A gateway that does not tell.
+    assert wait("/in/*").result == ["/in/a", "/in/b"]
+
+
 def test_a_404_of_some_other_web_server_is_not_absent_data(hdfs, connect):
     connect(hdfs.connection() | {"schema": "wrong"})
     assert "no answer of WebHDFS" in wait("/a", soft_fail=True).error
@@ -65,7 +75,7 @@ def test_a_path_stays_a_path(hdfs):
     hdfs.put(odd[1:])
     assert wait(odd).result == wait(f"hdfs://{odd}").result == [odd]
     assert wait("/in/x?op=DELETE").state == wait("//127.0.0.1:9/a").state == "failed"
-    assert {request[0] for request in hdfs.requests} == {"GETFILESTATUS", "LISTSTATUS_BATCH"}
+    assert {request[0] for request in hdfs.requests} == {"GETFILESTATUS", "LISTSTATUS_BATCH", "GET_BLOCK_LOCATIONS"}
     assert "must not have . or .." in wait("/../../jmx").error
     assert "the connection has the host" in wait("hdfs://127.0.0.1:9/a").error
     hdfs.put(f"user/{LOGIN}/own")

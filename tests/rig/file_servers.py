@@ -12,6 +12,7 @@ import trustme
 from aiohttp import web
 
 LOGIN, PASSWORD = "reader", "right-password"
+LONG_AGO = 1_000_000_000
 
 
 class Served:
@@ -31,7 +32,7 @@ class Served:
     def count(self, *kinds):
         return sum(request[0] in kinds for request in self.requests)
 
-    def put(self, path, size=0, modified=None):
+    def put(self, path, size=0, modified=LONG_AGO):
         file = self.folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(bytes(size))
@@ -128,7 +129,7 @@ class SFTP(Served):
 
     async def serve(self, stack):
         rig, self.unlistable, self.links = self, set(), []
-        self.key, self.client_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
+        self.key, self.client_key, self.authority = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(3))
 
         class Server(asyncssh.SSHServer):
             def connection_made(self, link):
@@ -152,6 +153,9 @@ class SFTP(Served):
 
             def validate_public_key(self, login, key):
                 return key.public_data == rig.client_key.public_data
+
+            def validate_ca_key(self, login, key):
+                return key.public_data == rig.authority.public_data
 
         class Files(asyncssh.SFTPServer):
             def stat(self, path):
@@ -191,7 +195,7 @@ class NameNode(Served):
 
     STANDBY = (403, "StandbyException", "Operation category READ is not supported in state standby")
     PAGE = 50
-    trouble, pages = None, True
+    trouble, pages, unclosed = None, True, ()
 
     async def serve(self, stack):
         runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=0.1)
@@ -217,6 +221,10 @@ class NameNode(Served):
             return _remote_exception(404, "FileNotFoundException", f"File does not exist: {request.path}")
         if operation == "GETFILESTATUS":
             return web.json_response({"FileStatus": _status(path, "")})
+        if operation == "GET_BLOCK_LOCATIONS":
+            if self.unclosed is None:
+                return _remote_exception(400, "IllegalArgumentException", 'Invalid value for webhdfs parameter "op"')
+            return web.json_response({"LocatedBlocks": {"isUnderConstruction": path.name in self.unclosed}})
         names = sorted(os.listdir(path)) if path.is_dir() else [""]
         if operation == "LISTSTATUS":
             return web.json_response({"FileStatuses": {"FileStatus": [_status(path, name) for name in names]}})
@@ -232,8 +240,13 @@ class NameNode(Served):
 
 def _status(folder, name):
     is_folder = (folder / name).is_dir()
-    length = 0 if is_folder else (folder / name).stat().st_size
-    return {"pathSuffix": name, "type": "DIRECTORY" if is_folder else "FILE", "length": length}
+    status = (folder / name).stat()
+    return {
+        "pathSuffix": name,
+        "type": "DIRECTORY" if is_folder else "FILE",
+        "length": 0 if is_folder else status.st_size,
+        "modificationTime": status.st_mtime_ns // 10**6,
+    }
 
 
 def _remote_exception(status, kind, message):

@@ -6,7 +6,7 @@ import os
 import stat
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -16,19 +16,25 @@ from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import current_wait
 from triggerer.settings import from_environment
 from triggers.clients.disk import off_loop
-from triggers.file.events import Interest
+from triggers.file.events import Interest, renames
 from triggers.file.search import Search
 from triggers.file.trigger import FileTrigger
+from triggers.file.writes import Writes
 from triggers.listings.changes import Changes
+from triggers.listings.stillness import QUIET_SECONDS
 
 _FIRST_SEEN = "files first seen"
 _MOST_KEPT = 10  # A task takes one file, and its state is small.
+
+#: A path, its size, its time of change in nanoseconds, and whether it is known to be whole.
+_File = tuple[str, int, int, bool]
 
 
 class FileChangesTrigger(BaseTrigger):
     """Yields `path`, `size` and `modified` for each file that matches a glob or is in a folder, and for each change.
 
     A file counts once it has not changed for `quiet_period`, so that one that is being written gives one event.
+    One that was renamed into place counts at once.
     """
 
     def __init__(
@@ -37,7 +43,7 @@ class FileChangesTrigger(BaseTrigger):
         recursive: bool = False,
         fs_conn_id: str | None = None,
         poke_interval: float | timedelta = 10.0,
-        quiet_period: float | timedelta = 2.0,
+        quiet_period: float | timedelta = QUIET_SECONDS,
     ) -> None:
         self.filepath, self.recursive, self.conn_id = filepath, bool(recursive), fs_conn_id
         FileTrigger(filepath, base="/")  # It refuses what is no path.
@@ -52,7 +58,7 @@ class FileChangesTrigger(BaseTrigger):
         return f"changes to {self.filepath}"
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        where = FileTrigger(self.filepath, self.recursive, self.conn_id)
+        where = FileTrigger(self.filepath, self.recursive, self.conn_id, quiet_period=self.quiet_period)
         changes, stirred = await Changes.load(), asyncio.Event()
         wait = current_wait.get(None)
         # A task's `run` may be over before a quiet period is, as in reschedule mode.
@@ -66,12 +72,10 @@ class FileChangesTrigger(BaseTrigger):
                 interest.move_to(search.places, began)
                 ready: dict[str, object] = {}
                 seen_before, first_seen = first_seen, {}
-                for count, (path, size, modified) in enumerate(files, 1):
+                for count, (path, size, modified, is_whole) in enumerate(files, 1):
                     if changes.is_new(version := f"{path} {size} {modified}"):
-                        # By our own clock and not the file's, which a copy may set and a server may have wrong.
-                        if now - (since := seen_before.get(version, host().now())) >= self.quiet_period or (
-                            not self.quiet_period
-                        ):
+                        since = seen_before.get(version, host().now())
+                        if is_whole or now - since >= self.quiet_period:
                             moment = datetime.fromtimestamp(modified / 1e9, UTC)
                             ready[version] = {"path": path, "size": size, "modified": moment}
                         else:
@@ -94,26 +98,28 @@ class FileChangesTrigger(BaseTrigger):
                     async with asyncio.timeout(max(pause - rest, 0.01)):
                         await stirred.wait()
 
-    async def _look(self, where: FileTrigger) -> tuple[Search, list[tuple[str, int, int]]]:
+    async def _look(self, where: FileTrigger) -> tuple[Search, list[_File]]:
         limit, cut = from_environment().check_timeout, threading.Event()
         try:
             async with asyncio.timeout(limit):
-                return await off_loop(where.describe(), _list_files, where, cut)
+                return await off_loop(where.describe(), _list_files, where, renames(), cut)
         except OSError as error:
             raise PassingFault(f"cannot read {where.describe()}: {error.strerror or 'no answer in time'}") from None
         finally:
             cut.set()
 
 
-def _list_files(where: FileTrigger, cut: threading.Event) -> tuple[Search, list[tuple[str, int, int]]]:
-    """Each file's path, size and time of change in nanoseconds, oldest first."""
+def _list_files(where: FileTrigger, renamed: Mapping[str, int], cut: threading.Event) -> tuple[Search, list[_File]]:
+    """The files, oldest first."""
     if os.path.isdir(folder := where.describe()):
         search = Search(folder, "**" if where.recursive else "*", where.recursive, {}, cut)
     else:
         search = Search(where.base, where.pattern, where.recursive, {}, cut)
-    files = []
+    files, writes = [], Writes(where.quiet_period, renamed)
     for path in search.found:
         with suppress(FileNotFoundError):
             if stat.S_ISREG((status := os.stat(path)).st_mode):
-                files.append((path, status.st_size, status.st_mtime_ns))
+                # Not by its modification time, which a copy may set before it is done.
+                needed = writes.seconds_needed(path, status, status.st_ctime)
+                files.append((path, status.st_size, status.st_mtime_ns, not needed))
     return search, sorted(files, key=lambda file: file[2])

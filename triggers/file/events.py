@@ -10,21 +10,21 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
-from typing import Any
+from collections import OrderedDict
+from collections.abc import Callable, Generator, Iterable, Mapping
 
-from triggerer.authoring.modules import load_driver
 from triggers.clients.disk import is_remote
+from triggers.file.notices import STEP_MS, Batch, notices
 from triggers.file.search import Place, is_pattern, name_matches
 
 MAX_FOLDERS = 4096
 QUIET_SECONDS = 0.2  # A file that is being written is not worth a check yet.
-_STEP_MS = 50
 _PAUSE_AFTER_REFUSAL = 10.0
-# A watch cannot grow, and the library keeps the interpreter to itself while it makes a new one. So that happens
-# seldom, and never for a network disk, which may hang.
+# A watch is made anew for more folders, which may hold up the interpreter. So that happens seldom, and never for a
+# network disk, which may hang.
 _REST_PER_FOLDER = 0.0005
 _MTIME_ERROR = 0.02
+_MOST_RENAMES = 10_000
 
 log = logging.getLogger("trigger")
 
@@ -82,10 +82,11 @@ class _Watcher:
         self._unheard: list[tuple[Interest, Place, float]] = []  # Added since the thread last looked.
         self._lock = threading.Lock()
         self._stopped = threading.Event()
-        self._changes: Generator[Any, None, None] | None = None
+        self._changes: Generator[Batch, None, None] | None = None
         self._watched: set[str] = set()
-        self._carried: set[str] = set()  # Paths that changed while one watch took over from another.
+        self._carried: Batch = {}  # Paths that changed while one watch took over from another.
         self._rest_until = 0.0
+        self.renamed: OrderedDict[str, int] = OrderedDict()
         threading.Thread(target=self._run, name="file events").start()
 
     def add(self, interest: Interest, places: Iterable[Place], looked_at: float) -> None:
@@ -111,19 +112,19 @@ class _Watcher:
         while not self._stopped.is_set() and not self._loop.is_closed():
             try:
                 missed = self._keep_up() if time.monotonic() >= self._rest_until else []
-                paths, self._carried = self._carried or _next_paths(self._changes), set()
+                paths, self._carried = self._carried or _next_paths(self._changes), {}
             except Exception as error:
                 log.debug("file events are not available for now, so files are only polled: %s", error)
                 self._changes, self._watched = None, set()
                 self._stopped.wait(0.1 if isinstance(error, FileNotFoundError) else _PAUSE_AFTER_REFUSAL)
                 continue
-            if paths & self._watched:  # A folder that was replaced has lost its watch.
+            if paths.keys() & self._watched:  # A folder that was replaced has lost its watch.
                 self._watched = set()
             if paths or missed:
                 with contextlib.suppress(RuntimeError):  # The loop has closed.
                     self._loop.call_soon_threadsafe(self._deliver, paths, missed)
             if not self._changes:
-                self._stopped.wait(_STEP_MS / 1000)
+                self._stopped.wait(STEP_MS / 1000)
 
     def _keep_up(self) -> list[tuple[Interest, Place]]:
         """Watch the folders that are wanted now, and return the waits that may have missed a change."""
@@ -139,33 +140,29 @@ class _Watcher:
             self._rest_until = time.monotonic() + _REST_PER_FOLDER * len(wanted)
         return _changed_meanwhile([each for each in unheard if not is_remote(each[1][0])])
 
-    def _watch(self, folders: set[str]) -> Generator[Any, None, None] | None:
+    def _watch(self, folders: set[str]) -> Generator[Batch, None, None] | None:
         if not (present := [folder for folder in folders if not is_remote(folder) and os.path.isdir(folder)]):
             return None
-        logging.getLogger("watchfiles.main").setLevel(logging.WARNING)
-        changes: Generator[Any, None, None] = load_driver("watchfiles", None).watch(
-            *present,
-            watch_filter=None,
-            debounce=_STEP_MS,
-            step=_STEP_MS,
-            rust_timeout=_STEP_MS,
-            yield_on_timeout=True,
-            force_polling=False,
-            recursive=False,
-            ignore_permission_denied=True,
-        )
-        return changes
+        return notices(present)
 
-    def _deliver(self, paths: set[str], missed: list[tuple[Interest, Place]]) -> None:
+    def _keep_rename(self, path: str, at: int) -> None:
+        self.renamed.pop(path, None)
+        self.renamed[path] = at
+        if len(self.renamed) > _MOST_RENAMES:
+            self.renamed.popitem(last=False)
+
+    def _deliver(self, paths: Batch, missed: list[tuple[Interest, Place]]) -> None:
         stirred: set[Interest] = set()
         for interest, (folder, pattern) in missed:
             if (tables := self._folders.get(folder)) and interest in tables.table(pattern).get(pattern, ()):
                 stirred.add(interest)
-        for path in paths:
+        for path, renamed_at in paths.items():
             folder, name = os.path.split(path)
             if tables := self._folders.get(folder):
                 stirred.update(tables.names.get(name, ()))
                 stirred.update(*(each for pattern, each in tables.patterns.items() if name_matches(name, pattern)))
+                if renamed_at:
+                    self._keep_rename(path, renamed_at)
             if tables := self._folders.get(path):
                 stirred.update(*tables.names.values(), *tables.patterns.values())
         for interest in stirred:
@@ -175,8 +172,13 @@ class _Watcher:
 _watchers: dict[asyncio.AbstractEventLoop, _Watcher] = {}
 
 
-def _next_paths(changes: Generator[Any, None, None] | None) -> set[str]:
-    return {path for _, path in next(changes, ())} if changes else set()
+def renames() -> Mapping[str, int]:
+    """The latest paths that this loop has heard to be renamed into place, with the time of that in nanoseconds."""
+    return watcher.renamed if (watcher := _watchers.get(asyncio.get_running_loop())) else {}
+
+
+def _next_paths(changes: Generator[Batch, None, None] | None) -> Batch:
+    return next(changes, {}) if changes else {}
 
 
 def _changed_meanwhile(unheard: list[tuple[Interest, Place, float]]) -> list[tuple[Interest, Place]]:

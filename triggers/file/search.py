@@ -2,11 +2,13 @@
 
 import errno
 import fnmatch
+import itertools
 import os
 import re
 import stat
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 from triggerer import FailTask
 
@@ -61,7 +63,7 @@ class Search:
             for name in {*fnmatch.filter(names, part), *({part} & names.keys())}:
                 if part.startswith(".") or not name.startswith("."):
                     yield from self._branch(os.path.join(path, name), rest)
-        elif _mode(below := os.path.join(path, part)) is not None:
+        elif _status(below := os.path.join(path, part)):
             yield from self._expand(below, rest)
         else:
             self._note(path, part)
@@ -73,11 +75,26 @@ class Search:
         except PermissionError as error:
             self.unreadable = error
 
+    def files(self) -> Iterator[tuple[str, os.stat_result]]:
+        """The files that were found, and the first of those in the folders that were."""
+        return itertools.islice(self._files(), MAX_MATCHES)
+
+    def _files(self) -> Iterator[tuple[str, os.stat_result]]:
+        for path in self.found:
+            if (status := _status(path)) and not stat.S_ISDIR(status.st_mode):
+                yield path, status
+                continue
+            for folder in self._folders(path, hidden=True):
+                for entry in self._list(folder, "*").values():
+                    with suppress(PermissionError):
+                        if (status := _status(entry.path)) and stat.S_ISREG(status.st_mode):
+                            yield entry.path, status
+
     def _counts(self, path: str) -> bool:
         """Whether this is a file, or a folder with a file at any depth."""
-        mode = _mode(path)
-        if mode is None or not stat.S_ISDIR(mode):
-            return mode is not None and stat.S_ISREG(mode) and not self._only_folders
+        status = _status(path)
+        if status is None or not stat.S_ISDIR(status.st_mode):
+            return status is not None and stat.S_ISREG(status.st_mode) and not self._only_folders
         for folder in self._folders(path, hidden=True):
             if any(os.path.isfile(entry) for entry in self._list(folder, "*").values()):
                 return True
@@ -128,9 +145,9 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
-def _mode(path: str) -> int | None:
+def _status(path: str) -> os.stat_result | None:
     try:
-        return os.stat(path).st_mode
+        return os.stat(path)
     except OSError as error:
         if error.errno not in _ABSENT:
             raise

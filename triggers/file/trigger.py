@@ -5,15 +5,19 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring.errors import Explained
+from triggerer.authoring.host import host
+from triggerer.authoring.parameters import seconds
 from triggers.clients.disk import off_loop
-from triggers.file.events import Interest
+from triggers.file.events import Interest, renames
 from triggers.file.search import Listings, Search, is_pattern
+from triggers.file.writes import Writes
+from triggers.listings.stillness import QUIET_SECONDS, SecondLook, Sighting, digest, settled
 
 DEFAULT_CONNECTION = "fs_default"
 # What a network file system answers while its server is away, and a process that is short of descriptors.
@@ -22,9 +26,16 @@ _PASSING |= {errno.ENETDOWN, errno.ENETUNREACH, errno.ECONNRESET, errno.ECONNABO
 _PASSING |= {errno.EAGAIN, errno.EMFILE, errno.ENFILE}
 
 
+class _Look(NamedTuple):
+    search: Search
+    sighting: Sighting | None
+    began: float  # By the machine's clock, as files' times are.
+
+
 class FileTrigger(PollingTrigger):
     """Fires when a path or glob matches a file, or a folder that holds one. Gives the sorted list of matches.
 
+    Every file must have been still for `quiet_period`, or have been renamed into place.
     A relative `filepath` starts at the connection's `path` extra, or else at `base`, the working folder of its maker.
     """
 
@@ -35,13 +46,16 @@ class FileTrigger(PollingTrigger):
         fs_conn_id: str | None = None,
         poke_interval: float | timedelta = 60.0,
         base: str | None = None,
+        quiet_period: float | timedelta = QUIET_SECONDS,
     ) -> None:
         super().__init__(poke_interval=poke_interval)
         if not isinstance(filepath, str | os.PathLike) or not os.fspath(filepath) or "\0" in os.fspath(filepath):
             raise UsageError(f"filepath must be a path or a glob; got {filepath!r}")
         self.pattern, self.recursive = os.path.expanduser(filepath), bool(recursive)
         self.base = "/" if os.path.isabs(self.pattern) else base or _base_of(fs_conn_id)
+        self.quiet_period = seconds(quiet_period, "quiet_period")
         self._interest: Interest | None = None
+        self._is_first_check = True
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         classpath, given = super().serialize()
@@ -68,22 +82,35 @@ class FileTrigger(PollingTrigger):
         return os.path.join(self.base, fixed), self.recursive
 
     @classmethod
-    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[TriggerEvent | NotYet | Exception]:
-        began, cut = time.time(), threading.Event()
-        try:
-            searches = await off_loop(triggers[0].batch_key()[0], _search_all, triggers, cut)
-        finally:
-            cut.set()
-        return [
-            trigger._answer(search, began) if isinstance(search, Search) else search
-            for trigger, search in zip(triggers, searches, strict=True)
-        ]
+    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[Any]:
+        unsettled: list[FileTrigger] = []
+        second = SecondLook(lambda: _look_at(unsettled))
+        answers: list[Any] = []
+        for trigger, look in zip(triggers, await _look_at(triggers), strict=True):
+            is_first, trigger._is_first_check = trigger._is_first_check, False
+            if not isinstance(found := look if isinstance(look, Exception) else trigger._read(look), Sighting):
+                answers.append(found)
+            elif not found.needed and len(triggers) > 1:  # A crowd is spared a task for each wait.
+                answers.append(TriggerEvent(found.paths))
+            else:
+                again = functools.partial(trigger._look_again, second, len(unsettled))
+                unsettled.append(trigger)
+                answers.append(settled(trigger.describe(), found, again, is_first))
+        return answers
 
-    def _answer(self, search: Search, began: float) -> TriggerEvent | NotYet:
-        if search.found:
-            return TriggerEvent(search.found)
-        if self._interest:
+    async def _look_again(
+        self, second: SecondLook[list[_Look | Exception]], place: int, moment: float
+    ) -> Sighting | NotYet:
+        if isinstance(look := (await second.at(moment))[place], Exception):
+            raise look
+        return self._read(look)
+
+    def _read(self, look: _Look) -> Sighting | NotYet:
+        search, sighting, began = look
+        if self._interest and search.places and (not sighting or sighting.needed):
             self._interest.move_to(search.places, began)
+        if sighting:
+            return sighting
         if search.empty_folder:
             return NotYet(f"the folder {search.empty_folder} holds no file")
         reason = f"nothing matches {self.describe()}" if is_pattern(self.pattern) else f"there is no {self.describe()}"
@@ -97,17 +124,42 @@ def _base_of(conn_id: str | None) -> str:
     return os.path.abspath(os.path.expanduser(connection.extra.get("path") or "") if connection else "")
 
 
-def _search_all(triggers: Sequence[FileTrigger], cut: threading.Event) -> list[Search | Exception]:
+async def _look_at(triggers: Sequence[FileTrigger]) -> list[_Look | Exception]:
+    cut = threading.Event()
+    try:
+        return await off_loop(triggers[0].batch_key()[0], _search_all, triggers, renames(), cut)
+    finally:
+        cut.set()
+
+
+def _search_all(
+    triggers: Sequence[FileTrigger], renamed: Mapping[str, int], cut: threading.Event
+) -> list[_Look | Exception]:
     listings: Listings = {}
+    began, now = time.time(), host().now()
 
     @functools.cache
-    def search(base: str, pattern: str, recursive: bool) -> Search | Exception:
+    def look(base: str, pattern: str, recursive: bool, quiet_period: float) -> _Look | Exception:
         try:
-            return Search(base, pattern, recursive, listings, cut)
+            search = Search(base, pattern, recursive, listings, cut)
+            return _Look(search, _sight(search, quiet_period, renamed, now) if search.found else None, began)
         except OSError as error:
             kind = PassingFault if error.errno in _PASSING else Explained
             return kind(f"cannot read {error.filename}: {error.strerror}")
         except Exception as error:
             return error
 
-    return [search(trigger.base, trigger.pattern, trigger.recursive) for trigger in triggers]
+    return [look(each.base, each.pattern, each.recursive, each.quiet_period) for each in triggers]
+
+
+def _sight(search: Search, quiet_period: float, renamed: Mapping[str, int], began: float) -> Sighting | None:
+    if not quiet_period:
+        return Sighting(search.found, "", 0, "", began, began)
+    writes, versions, slowest = Writes(quiet_period, renamed), [], (0.0, 0, "")
+    for path, status in search.files():
+        versions.append((path, status.st_size, status.st_mtime_ns))
+        slowest = max(slowest, (writes.seconds_needed(path, status, status.st_mtime), status.st_mtime_ns, path))
+    if not versions:  # They went away during the look.
+        return None
+    needed, _, path = slowest
+    return Sighting(search.found, digest(sorted(versions)) if needed else "", needed, path, began, host().now())

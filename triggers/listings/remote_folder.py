@@ -8,20 +8,24 @@ from __future__ import annotations
 
 import asyncio
 import fnmatch
+import functools
 import math
 import posixpath
 import random
 import re
+import time
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from datetime import timedelta
 from typing import Any, ClassVar, NamedTuple, Self
 
 from triggerer import FailTask, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring.host import host
+from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import current_wait
 from triggers.clients.once import Once
+from triggers.listings.stillness import SecondLook, Sighting, digest, seconds_needed, settled
 
 MAX_MATCHES = 10_000
 MAX_PATH_CHARS = 4096
@@ -30,6 +34,7 @@ _UNLISTED_SECONDS = 900.0
 _MAX_UNLISTED = 10_000
 
 Answer = TriggerEvent | NotYet
+Found = Sighting | NotYet
 
 
 class Entry(NamedTuple):
@@ -37,6 +42,7 @@ class Entry(NamedTuple):
     name: str
     size: int | None = None
     modified: float | None = None  # None if the listing does not tell, as for a link.
+    is_folder: bool = False
 
     @property
     def path(self) -> str:
@@ -62,24 +68,36 @@ def folded(name: str) -> str:
 
 
 class RemoteFileTrigger(PollingTrigger):
-    """Waits for `name` in `folder`: an exact name, or with `is_pattern` a shell pattern. Gives the sorted paths."""
+    """Waits for `name` in `folder`: an exact name, or with `is_pattern` a shell pattern. Gives the sorted paths.
+
+    A server does not tell of renames, so only two looks show that a file has been still for `quiet_period`.
+    """
 
     #: What a listing costs, in single checks: this many, and one more for each `entries_per_check` in the folder.
     listing_cost: ClassVar[int]
     entries_per_check: ClassVar[int]
 
     def __init__(
-        self, conn_id: str, folder: str, name: str, is_pattern: bool, poke_interval: float | timedelta, *terms: Hashable
+        self,
+        conn_id: str,
+        folder: str,
+        name: str,
+        is_pattern: bool,
+        poke_interval: float | timedelta,
+        quiet_period: float | timedelta,
+        *terms: Hashable,
     ) -> None:
         super().__init__(poke_interval=poke_interval)
         self.conn_id, self.folder, self.name, self.is_pattern = conn_id, folder, name, is_pattern
-        self.condition = (name, *terms)  # Waits in one folder with equal conditions get one answer.
+        self.quiet_period = seconds(quiet_period, "quiet_period")
+        self.condition = (name, self.quiet_period, *terms)  # In one folder, equal conditions share a look.
+        self._is_first_check = True
 
     @property
     def path(self) -> str:
         return posixpath.join(self.folder, self.name)
 
-    async def look(self) -> Answer:
+    async def look(self) -> list[Entry] | NotYet:
         """Check an exact path by itself."""
         raise NotImplementedError
 
@@ -98,18 +116,41 @@ class RemoteFileTrigger(PollingTrigger):
         """Those of a pattern's matches that count, once all is known about them."""
         return entries
 
+    async def still_open(self, entries: list[Entry]) -> Entry | None:
+        """One that a writer has open, on a server that tells."""
+        return None
+
+    async def sight(self, entries: list[Entry] | NotYet, began: float) -> Found:
+        if isinstance(entries, NotYet):
+            return entries
+        if self.quiet_period and (unclosed := await self.still_open(entries)):
+            return NotYet(f"{unclosed.path} is still open for writing")
+        now = time.time()
+        newest = max(entries, key=lambda entry: now if entry.modified is None else entry.modified)
+        needed = seconds_needed(self.quiet_period, 0 if newest.modified is None else now - newest.modified, False)
+        entries = sorted(entries, key=lambda entry: entry.path)
+        return Sighting([entry.path for entry in entries], digest(entries), needed, newest.path, began, host().now())
+
+    async def _look_alone(self) -> Found:
+        began = host().now()
+        return await self.sight(await self.look(), began)
+
+    async def _answer(self, found: Found, look_at: Callable[[float], Awaitable[Found]]) -> Answer:
+        is_first, self._is_first_check = self._is_first_check, False
+        return found if isinstance(found, NotYet) else await settled(self.describe(), found, look_at, is_first)
+
     def absent(self) -> NotYet:
         return NotYet(f"nothing matches {self.path}" if self.is_pattern else f"{self.path} does not exist")
 
     def describe(self) -> str:
         return f"{self.path} on {self.conn_id}"
 
+    async def matches(self) -> list[Entry] | NotYet:
+        """What a pattern finds now, however new it is."""
+        return await (await _Matches.of([self])).entries(self)
+
     async def check(self) -> Answer:
-        if not self.is_pattern:
-            return await self.look()
-        matches = _Matches([self])
-        await self.walk(matches.visit)
-        return await matches.answer(self)
+        return await (await _Matches.of([self]) if self.is_pattern else _Paths([self])).answer(self)
 
     def batch_key(self) -> Hashable:
         # Patterns must read the whole folder, however long that takes, and exact paths must not wait for that.
@@ -120,8 +161,7 @@ class RemoteFileTrigger(PollingTrigger):
         if len(triggers) == 1:
             return [triggers[0].check()]
         if triggers[0].is_pattern:
-            matches = _Matches(triggers)
-            await triggers[0].walk(matches.visit)
+            matches = await _Matches.of(triggers)
             return [matches.answer(trigger) for trigger in triggers]
         paths = _Paths(triggers)
         await paths.list_if_it_pays()
@@ -137,6 +177,15 @@ class _Matches:
         self._fits_any = re.compile("|".join(each.regex() for each in distinct.values())).match
         self._matches: dict[Hashable, dict[str, Entry]] = {condition: {} for condition in distinct}
         self._passed_over = dict.fromkeys(self._matches, 0)
+        self._began = host().now()
+        self._asked: defaultdict[Hashable, Once[Found]] = defaultdict(Once)
+        self._second = SecondLook(functools.partial(_Matches.of, triggers))
+
+    @staticmethod
+    async def of(triggers: Sequence[RemoteFileTrigger]) -> _Matches:
+        matches = _Matches(triggers)
+        await triggers[0].walk(matches.visit)
+        return matches
 
     def visit(self, entry: Entry) -> bool:
         for trigger, fits in self._patterns if self._fits_any(entry.name) else ():
@@ -148,11 +197,23 @@ class _Matches:
         return True
 
     async def answer(self, trigger: RemoteFileTrigger) -> Answer:
+        async def look_at(moment: float) -> Found:
+            return await (await self._second.at(moment))._found(trigger)
+
+        return await trigger._answer(await self._found(trigger), look_at)
+
+    async def _found(self, trigger: RemoteFileTrigger) -> Found:
+        async def sight() -> Found:
+            return await trigger.sight(await self.entries(trigger), self._began)
+
+        return await self._asked[trigger.condition].get(sight)
+
+    async def entries(self, trigger: RemoteFileTrigger) -> list[Entry] | NotYet:
         matches = list(self._matches[trigger.condition].values())
         if len(matches) > MAX_MATCHES:
             raise FailTask(f"more than {MAX_MATCHES:,} files match {trigger.path}; use a narrower pattern")
         if found := await trigger.confirm(matches):
-            return TriggerEvent(sorted(entry.path for entry in found))
+            return found
         if count := len(matches) + self._passed_over[trigger.condition]:
             return NotYet(f"no match is ready ({count:,} seen) for {trigger.describe()}")
         return trigger.absent()
@@ -169,7 +230,8 @@ class _Paths:
         # Servers often leave names with a leading dot out of listings.
         self._listable = list({each.condition: each for each in triggers if each.name[:1] not in ("", ".")}.values())
         self._absent: set[Hashable] = set()
-        self._asked: defaultdict[Hashable, Once[Answer]] = defaultdict(Once)
+        self._asked: defaultdict[Hashable, Once[Found]] = defaultdict(Once)
+        self._second: dict[Hashable, SecondLook[Found]] = {}
 
     async def list_if_it_pays(self) -> None:
         if not self._listable:
@@ -211,9 +273,9 @@ class _Paths:
             self._absent = {each.condition for each in self._listable if folded(each.name) in unseen}
 
     async def answer(self, trigger: RemoteFileTrigger) -> Answer:
-        if trigger.condition in self._absent and not getattr(current_wait.get(None), "is_last_check", False):
-            return trigger.absent()
-        return await self._look(trigger)
+        is_absent = trigger.condition in self._absent and not getattr(current_wait.get(None), "is_last_check", False)
+        second = self._second.setdefault(trigger.condition, SecondLook(trigger._look_alone))
+        return await trigger._answer(trigger.absent() if is_absent else await self._look(trigger), second.at)
 
-    async def _look(self, trigger: RemoteFileTrigger) -> Answer:
-        return await self._asked[trigger.condition].get(trigger.look)
+    async def _look(self, trigger: RemoteFileTrigger) -> Found:
+        return await self._asked[trigger.condition].get(trigger._look_alone)

@@ -9,12 +9,13 @@ import stat
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from triggerer import Connection, NotYet, TriggerEvent, UsageError
+from triggerer import Connection, NotYet, UsageError
 from triggerer.authoring.errors import Explained
 from triggerer.authoring.modules import load_driver
 from triggerer.authoring.parameters import moment
 from triggers.clients.rate import before_request
-from triggers.listings.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
+from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
+from triggers.listings.stillness import QUIET_SECONDS
 from triggers.sftp.ssh import SFTPSession, SFTPSessions
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class SFTPTrigger(RemoteFileTrigger):
         sftp_conn_id: str = "sftp_default",
         newer_than: datetime | str | None = None,
         poke_interval: float | timedelta = 60,
+        quiet_period: float | timedelta = QUIET_SECONDS,
     ) -> None:
         path = read_path(path, "path")
         if file_pattern and "/" in read_path(file_pattern, "file_pattern"):
@@ -58,31 +60,30 @@ class SFTPTrigger(RemoteFileTrigger):
             )
         folder, name = (path.rstrip("/") or "/", file_pattern) if file_pattern else posixpath.split(path)
         self.since = moment(newer_than, "newer_than").timestamp() if newer_than else None
-        super().__init__(sftp_conn_id, folder, name, bool(file_pattern), poke_interval, self.since)
+        super().__init__(sftp_conn_id, folder, name, bool(file_pattern), poke_interval, quiet_period, self.since)
 
     def describe(self) -> str:
         since = "" if self.since is None else f", changed since {_text(self.since)}"
         return super().describe() + since
 
-    async def look(self) -> Answer:
+    async def look(self) -> list[Entry] | NotYet:
         if (found := await self._stat(self.path)) is None:
             return self.absent()
         if stat.S_ISDIR(found.permissions or 0):
             return NotYet(f"{self.path} is a folder; to wait for what is in it, give a file_pattern")
         if not self._is_new(self.path, found):
             return NotYet(f"{self.path} was last changed at {_text(found.mtime or 0)}, before newer_than")
-        return TriggerEvent([self.path])
+        return [Entry(self.folder, self.name, found.size, found.mtime)]
 
     def wants(self, entry: Entry) -> bool:
         return self.since is None or entry.modified is None or entry.modified >= self.since
 
     async def confirm(self, entries: list[Entry]) -> list[Entry]:
-        return [
-            entry
-            for entry in entries
-            if entry.modified is not None
-            or ((target := await self._stat(entry.path)) is not None and self._is_new(entry.path, target))
-        ]
+        confirmed = [entry for entry in entries if entry.modified is not None]
+        for entry in entries:
+            if entry.modified is None and (target := await self._stat(entry.path)) and self._is_new(entry.path, target):
+                confirmed.append(entry._replace(size=target.size, modified=target.mtime))
+        return confirmed
 
     def _is_new(self, path: str, found: asyncssh.SFTPAttrs) -> bool:
         if self.since is None:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 import fnmatch
+import heapq
 import posixpath
 import re
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 from typing import Any
 
-from triggerer import FailTask, NotYet, TriggerEvent, UsageError
+from triggerer import FailTask, NotYet, PassingFault, UsageError
+from triggerer.authoring.errors import Explained
 from triggers.clients.http import HTTP_DRIVERS
-from triggers.listings.remote_folder import Answer, Entry, RemoteFileTrigger, Visit, read_path
+from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
+from triggers.listings.stillness import QUIET_SECONDS
 from triggers.webhdfs import name_nodes
 
 MAX_FOLDERS = 1000
 _MAX_CHOICES = 256
+_MOST_ASKED_IF_OPEN = 100
 _GLOB = re.compile(r"[*?[{]")
 
 
@@ -30,6 +35,11 @@ def glob_regex(glob: str) -> str:
         if len(done) + len(pending) > _MAX_CHOICES:
             raise UsageError(f"the braces of {glob!r:.200} give more than {_MAX_CHOICES} names; use * or ?")
     return "|".join([*done, re.escape(glob) + r"\Z"])
+
+
+def _entry(folder: str, name: str, status: dict[str, Any]) -> Entry:
+    modified = status.get("modificationTime")
+    return Entry(folder, name, status["length"], modified / 1000 if modified else None, status["type"] == "DIRECTORY")
 
 
 class WebHdfsTrigger(RemoteFileTrigger):
@@ -49,6 +59,7 @@ class WebHdfsTrigger(RemoteFileTrigger):
         min_bytes: int = 0,
         ignored_ext: Sequence[str] = ("_COPYING_",),
         poke_interval: float | timedelta = 60,
+        quiet_period: float | timedelta = QUIET_SECONDS,
     ) -> None:
         path = re.sub(r"^hdfs:///", "/", read_path(filepath, "filepath"), flags=re.IGNORECASE)
         if re.match(r"\w+://", path):
@@ -61,7 +72,14 @@ class WebHdfsTrigger(RemoteFileTrigger):
         self.min_bytes, self.ignored_ext = min_bytes, tuple(ignored_ext)
         self._endings = tuple(f".{each.lstrip('.')}" for each in ignored_ext)
         super().__init__(
-            webhdfs_conn_id, folder, name, bool(_GLOB.search(path)), poke_interval, min_bytes, self._endings
+            webhdfs_conn_id,
+            folder,
+            name,
+            bool(_GLOB.search(path)),
+            poke_interval,
+            quiet_period,
+            min_bytes,
+            self._endings,
         )
         for part in path.split("/") if self.is_pattern else ():
             glob_regex(part)  # So that a bad glob fails here, and not the check of a whole folder.
@@ -75,23 +93,39 @@ class WebHdfsTrigger(RemoteFileTrigger):
     def wants(self, entry: Entry) -> bool:
         return (entry.size or 0) >= self.min_bytes and not entry.name.endswith(self._endings)
 
-    async def look(self) -> Answer:
+    async def look(self) -> list[Entry] | NotYet:
         if (answer := await name_nodes.ask(self.conn_id, "GETFILESTATUS", self.path)) is None:
             return self.absent()
         status = answer["FileStatus"]
         if status["length"] >= self.min_bytes:
-            return TriggerEvent([self.path])
+            return [_entry(self.folder, self.name, status)]
         if status["type"] != "DIRECTORY":
             return NotYet(f"{self.path} has {status['length']:,} bytes of {self.min_bytes:,}")
         inside = posixpath.join(self.path, "*")
         return await WebHdfsTrigger(
             inside, self.conn_id, min_bytes=self.min_bytes, ignored_ext=self.ignored_ext
-        ).check()
+        ).matches()
+
+    async def still_open(self, entries: list[Entry]) -> Entry | None:
+        """Two looks would not show it: an open file keeps the time of its creation, and grows by whole blocks."""
+        files = [entry for entry in entries if not entry.is_folder]
+        newest = heapq.nlargest(_MOST_ASKED_IF_OPEN, files, key=lambda entry: entry.modified or 0)
+        answers = await asyncio.gather(*map(self._is_open, newest))
+        return next((entry for entry, is_open in zip(newest, answers, strict=True) if is_open), None)
+
+    async def _is_open(self, entry: Entry) -> bool:
+        try:
+            answer = await name_nodes.ask(self.conn_id, "GET_BLOCK_LOCATIONS", entry.path, length="1")
+        except PassingFault:
+            raise
+        except Explained:  # A gateway may lack the operation, and the login the right to read the file.
+            return False
+        return bool(answer and (answer.get("LocatedBlocks") or {}).get("isUnderConstruction"))
 
     async def walk(self, visit: Visit) -> bool:
         for folder in await self._expand(self.folder):
             async for status in self._list(folder):
-                if not visit(Entry(folder, status["pathSuffix"], status["length"])):
+                if not visit(_entry(folder, status["pathSuffix"], status)):
                     return False
         return True
 
