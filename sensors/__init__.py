@@ -3,8 +3,8 @@
 import pkgutil
 from typing import TYPE_CHECKING
 
-from triggerer.authoring.modules import users_export
 from triggerer.exports import on_use
+from triggerer.loading.modules import users_export
 
 if TYPE_CHECKING:
     from sensors.bash import BashSensor as BashSensor

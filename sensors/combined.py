@@ -13,11 +13,11 @@ from triggerer.authoring.links import Output
 from triggerer.authoring.parameters import constructor_parameters
 from triggerer.authoring.sensor import overrides
 from triggerer.runtime.steps import resolved
-from triggerer.runtime.waits.findings import Findings
-from triggerer.runtime.waits.parts import MAX_PARTS, CombinedTrigger
+from triggerer.waits.part_records import PartRecords
+from triggerer.waits.parts import MAX_PARTS, CombinedTrigger
 from triggers.combined import AllOfTrigger, AnyOfTrigger
 
-# A sensor's parameters, with the fields of a wait's terms that they set.
+# A sensor's parameters, with the fields of a wait's options that they set.
 _INHERITED = {
     "poke_interval": "interval",
     "exponential_backoff": "backoff",
@@ -66,7 +66,7 @@ class _Combined(BaseSensorOperator):
 
     def _for_step(self, part: BaseSensorOperator, context: Context) -> tuple[BaseSensorOperator, Context]:
         """A part with its templates rendered, and a context that has the part's own state."""
-        record = Findings.read(context.job.memory).parts.get(part.task_id)
+        record = PartRecords.read(context.job.memory).parts.get(part.task_id)
         own = Context(msgspec.structs.replace(context.job, memory=record.state if record else None), context.dag)
         part = part.for_step(own)
         part.part_path = f"{self.part_path}parts.{_key(part)}."
@@ -77,7 +77,7 @@ class _Combined(BaseSensorOperator):
         return part, own
 
     def build_trigger(self, context: Any) -> CombinedTrigger:
-        triggers, terms = {}, {}
+        triggers, options = {}, {}
         for each in vars(self.parts).values():
             part, own = self._for_step(each, context)
             triggers[part.task_id] = part.condition(own)
@@ -85,8 +85,8 @@ class _Combined(BaseSensorOperator):
             settings = {field: getattr(part, name) for name, field in fields.items()} | {"place": part.defined_at}
             if settings["check_timeout"] is None:
                 del settings["check_timeout"]
-            terms[part.task_id] = settings
-        return self._trigger(triggers, terms, same_in_every_try=True)
+            options[part.task_id] = settings
+        return self._trigger(triggers, options, same_in_every_try=True)
 
     def execute_complete(self, context: Any, event: Any = None) -> dict[str, Any]:
         results = dict(event)

@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggerer.authoring.errors import CodeMissing
-from triggerer.authoring.modules import resolve
 from triggerer.authoring.parameters import call_with_context
+from triggerer.errors import CodeMissing
+from triggerer.loading.modules import resolve
 from triggers.kafka.message import Row, Verdicts, judge
 from triggers.kafka.trigger import DEFAULT_CONN_ID, AwaitMessageTrigger
 

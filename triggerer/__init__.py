@@ -8,15 +8,9 @@ if TYPE_CHECKING:
     from triggerer.authoring.assets import Asset as Asset
     from triggerer.authoring.assets import AssetWatcher as AssetWatcher
     from triggerer.authoring.clients import shared_client as shared_client
-    from triggerer.authoring.connection import Connection as Connection
     from triggerer.authoring.dag import DAG as DAG
     from triggerer.authoring.decorators import dag as dag
     from triggerer.authoring.decorators import task as task
-    from triggerer.authoring.errors import FailTask as FailTask
-    from triggerer.authoring.errors import PassingFault as PassingFault
-    from triggerer.authoring.errors import SensorTimeout as SensorTimeout
-    from triggerer.authoring.errors import SkipTask as SkipTask
-    from triggerer.authoring.errors import UsageError as UsageError
     from triggerer.authoring.functions import PokeReturnValue as PokeReturnValue
     from triggerer.authoring.functions import UserFunction as UserFunction
     from triggerer.authoring.links import chain as chain
@@ -31,6 +25,12 @@ if TYPE_CHECKING:
     from triggerer.authoring.trigger import PollingTrigger as PollingTrigger
     from triggerer.authoring.trigger import TriggerEvent as TriggerEvent
     from triggerer.client import Client as Client
+    from triggerer.connections.connection import Connection as Connection
+    from triggerer.errors import FailTask as FailTask
+    from triggerer.errors import PassingFault as PassingFault
+    from triggerer.errors import SensorTimeout as SensorTimeout
+    from triggerer.errors import SkipTask as SkipTask
+    from triggerer.errors import UsageError as UsageError
 
 # Imported on use, so that `triggerer --help` loads none of it, and a DAG file no database driver.
 if not TYPE_CHECKING:

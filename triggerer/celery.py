@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from triggerer import remote
-from triggerer.authoring.errors import UsageError
-from triggerer.authoring.modules import load_driver
+from triggerer.errors import UsageError
+from triggerer.loading.modules import load_driver
 from triggerer.roles.worker.celery import TASK_NAME, make_app
 
 # Acknowledged at the start, whatever the app's defaults: the node, not the broker, decides on a second try.

@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 from triggerer import settings
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.roles.worker.dispatcher import RemoteExecutor
 from triggerer.roles.worker.runner import Runner, open_runner
 

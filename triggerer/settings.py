@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from triggerer import variables
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.variables import FILE, PREFIX
 
 _YES, _NO = ("1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")

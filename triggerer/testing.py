@@ -16,25 +16,27 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-from triggerer.authoring import host, modules, values
+from triggerer import values
+from triggerer.authoring import host
 from triggerer.authoring.clients import close_clients
 from triggerer.authoring.context import RETURN_VALUE, Context, Job
 from triggerer.authoring.dag import DAG
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.links import Linked
 from triggerer.authoring.operator import BaseOperator
-from triggerer.authoring.outline import outline
 from triggerer.authoring.parameters import moment
 from triggerer.authoring.sensor import BaseSensorOperator
 from triggerer.authoring.trigger import BaseTrigger
+from triggerer.errors import UsageError
+from triggerer.loading import modules
 from triggerer.runtime.callbacks import kill
+from triggerer.runtime.dag_files.finding import dags_of
+from triggerer.runtime.dag_files.outline import outline
 from triggerer.runtime.hosts.inplace import StepHost
-from triggerer.runtime.loading import dags_of
 from triggerer.runtime.messages import Outcome
-from triggerer.runtime.specs import read_spec
 from triggerer.runtime.steps import resolved
 from triggerer.runtime.steps import run_task as run_step
-from triggerer.runtime.waits.wait import Wait
+from triggerer.waits.specs import read_spec
+from triggerer.waits.wait import Wait
 
 __all__ = ["Result", "load_dag", "run_task", "run_trigger"]
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 PREFIX = "TRIGGERER_"
 FILE = "_FILE"

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
 from triggerer.authoring import parameters
 from triggerer.authoring.host import host
-from triggerer.authoring.portable import path_of
 from triggerer.authoring.sensor import sensor_began
+from triggerer.portable import path_of
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _RUN_BY_A_WAIT = ("check", "check_many", "run", "watch", "cleanup", "on_kill")

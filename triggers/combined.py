@@ -1,6 +1,6 @@
 """Waits for several triggers as one."""
 
-from triggerer.runtime.waits.parts import CombinedTrigger
+from triggerer.waits.parts import CombinedTrigger
 
 
 class AnyOfTrigger(CombinedTrigger):

@@ -12,9 +12,9 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from triggerer import Connection, NotYet, PassingFault, UsageError
-from triggerer.authoring.connection import is_local
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
+from triggerer.connections.connection import is_local
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
 from triggers.clients.sessions import Sessions

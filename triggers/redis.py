@@ -10,8 +10,8 @@ from datetime import timedelta
 from typing import Any, Self
 
 from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
 from triggers.clients.sessions import Sessions

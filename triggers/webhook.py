@@ -7,12 +7,11 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent
-from triggerer.authoring import values
-from triggerer.authoring.errors import Explained, PassingFault, UsageError
+from triggerer import NotYet, PollingTrigger, TriggerEvent, values
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import identifier
 from triggerer.authoring.trigger import Taker, current_wait
+from triggerer.errors import Explained, PassingFault, UsageError
 
 LOOK_SECONDS = 1.0
 

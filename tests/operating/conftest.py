@@ -14,7 +14,7 @@ PASSWORD = "4711"  # Digits, which are also found in times and ids.
 HOSTILE = "<img src=x onerror=alert(1)>[red]\x1b[2J\"'&{a}/../b?c#d%2F"
 
 DAGS = f"""
-from triggerer.authoring.errors import PassingFault
+from triggerer.errors import PassingFault
 from triggerer.authoring.trigger import NotYet
 
 HOSTILE = {HOSTILE!r}

@@ -2,7 +2,7 @@ import pytest
 
 from tests.operating.conftest import checked, states, task_when
 from tests.rig import until
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 
 def runs_of(live, run):

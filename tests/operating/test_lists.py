@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 FILL = """
 with graphs as (

@@ -6,8 +6,8 @@ import asyncpg
 import pytest
 
 from tests.rig import until
-from tests.test_trigger_rules import random_dag, reference
-from triggerer.authoring.outline import outline
+from tests.store.test_trigger_rules import random_dag, reference
+from triggerer.runtime.dag_files.outline import outline
 
 # The smallest chunks, one to a turn, so that small graphs take every path that large ones do.
 TINY_CHUNKS = """

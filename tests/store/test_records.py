@@ -5,10 +5,10 @@ import pytest
 
 import triggers
 from triggerer import BaseTrigger, PokeTrigger, UserFunction
-from triggerer.authoring.modules import resolve
-from triggerer.authoring.portable import Portable, path_of
-from triggerer.runtime.specs import read_spec, spec_of, write_spec
-from triggerer.runtime.waits.terms import Terms
+from triggerer.loading.modules import resolve
+from triggerer.portable import Portable, path_of
+from triggerer.waits.options import WaitOptions
+from triggerer.waits.specs import read_spec, spec_of, write_spec
 
 
 def below(cls):
@@ -26,13 +26,13 @@ def test_every_built_in_trigger_is_stored_under_its_public_name():
 
 
 def test_a_spec_has_named_fields_and_a_version():
-    spec = spec_of(triggers.WebhookTrigger("go"), Terms(interval=5), try_number=2)
+    spec = spec_of(triggers.WebhookTrigger("go"), WaitOptions(interval=5), try_number=2)
     stored = msgspec.msgpack.decode(write_spec(spec))
     assert stored == {
         "version": 2,
         "classpath": "triggers:WebhookTrigger",
         "arguments": '{"name":"go"}',
-        "terms": {"interval": 5},
+        "options": {"interval": 5},
         "try_number": 2,
     }
     assert read_spec(msgspec.msgpack.encode(stored | {"novelty": 1})) == spec

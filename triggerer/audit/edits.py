@@ -10,7 +10,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from triggerer.audit.script import Script, end_of, parse
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 _KINDS = (cst.Name, cst.Attribute, cst.Call, cst.Dict, cst.Import, cst.ImportFrom)
 _GONE = cst.Pass()

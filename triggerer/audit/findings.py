@@ -10,8 +10,8 @@ from triggerer.audit import airflow_sensors, offer
 from triggerer.audit.constants import UNKNOWN, Given, Keywords
 from triggerer.audit.script import Script
 from triggerer.audit.tasks import Site, Tasks, calls_of
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.parameters import seconds
+from triggerer.errors import UsageError
 
 # Those that ask the clock, the disk, the scheduler or the user's own code.
 _INWARD = (

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from triggerer.audit import offer
 from triggerer.audit.script import MAX_FILE_BYTES, Binding, Script
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 #: A dotted name from outside the folder, or a node of one of its files, or None when it cannot be told.
 Meaning: TypeAlias = str | ast.AST | None

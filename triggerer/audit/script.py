@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from triggerer.audit.newer_syntax import parse_newer
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

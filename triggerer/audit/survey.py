@@ -16,7 +16,7 @@ from triggerer.audit.port.plan import Remark
 from triggerer.audit.project import Project, read_file
 from triggerer.audit.script import Script
 from triggerer.audit.tasks import Tasks
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.roles.folder import list_folder
 from triggerer.roles.ignore_file import ignore_rule
 

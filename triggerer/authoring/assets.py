@@ -7,9 +7,9 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.parameters import identifier
 from triggerer.authoring.trigger import BaseTrigger
+from triggerer.errors import UsageError
 
 MAX_ALTERNATIVES = 1000
 

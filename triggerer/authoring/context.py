@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from triggerer.authoring import values
-from triggerer.authoring.errors import UsageError, nearest
+from triggerer import values
 from triggerer.authoring.host import host
-from triggerer.authoring.memory import decode_state, encode_state
 from triggerer.authoring.parameters import identifier
+from triggerer.errors import UsageError, nearest
+from triggerer.memory import decode_state, encode_state
 
 if TYPE_CHECKING:
     from triggerer.authoring.dag import DAG

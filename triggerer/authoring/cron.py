@@ -7,7 +7,7 @@ from datetime import datetime
 
 from cronsim import CronSim, CronSimError
 
-from triggerer.authoring.errors import UsageError, nearest
+from triggerer.errors import UsageError, nearest
 
 PRESETS = {
     "@hourly": "0 * * * *",

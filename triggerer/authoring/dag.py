@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from triggerer.authoring.assets import AssetCondition
 from triggerer.authoring.cron import cron_line
-from triggerer.authoring.errors import UsageError, nearest, place
 from triggerer.authoring.parameters import (
     constructor_parameters,
     end_moment,
@@ -27,6 +26,7 @@ from triggerer.authoring.parameters import (
     whole_number,
 )
 from triggerer.authoring.schedule import Schedule
+from triggerer.errors import UsageError, nearest, place
 
 if TYPE_CHECKING:
     from triggerer.authoring.context import Context

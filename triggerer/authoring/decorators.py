@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, overload
 
 from triggerer.authoring.dag import DAG, current_dag
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.links import Output
 from triggerer.authoring.operators import CallsPython, PythonOperator
 from triggerer.authoring.overrides import Overrides
 from triggerer.authoring.parameters import constructor_parameters, refuse_unknown
 from triggerer.authoring.sensor import PythonSensor
+from triggerer.errors import UsageError
 
 Function = Callable[..., Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from triggerer.authoring.errors import nearest
+from triggerer.errors import nearest
 
 # Airflow parameters, at the one value that asks for what happens here anyway.
 ALREADY_SO: dict[str, Any] = {

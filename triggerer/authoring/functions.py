@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from triggerer.authoring.host import host
-from triggerer.authoring.portable import Portable, path_of
+from triggerer.portable import Portable, path_of
 
 
 @dataclass

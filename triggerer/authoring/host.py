@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 if TYPE_CHECKING:
     from triggerer.authoring.context import Context

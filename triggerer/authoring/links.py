@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from triggerer.authoring.context import RETURN_VALUE
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 if TYPE_CHECKING:
     from triggerer.authoring.operator import BaseOperator

@@ -14,7 +14,6 @@ from triggerer.authoring import templates
 from triggerer.authoring.assets import Asset
 from triggerer.authoring.context import Context, fresh
 from triggerer.authoring.dag import DAG, Callbacks, as_callbacks, current_dag
-from triggerer.authoring.errors import UsageError, is_users_file, nearest, place
 from triggerer.authoring.links import Linked, Output
 from triggerer.authoring.parameters import (
     constructor_parameters,
@@ -25,6 +24,7 @@ from triggerer.authoring.parameters import (
     whole_number,
 )
 from triggerer.authoring.trigger import BaseTrigger
+from triggerer.errors import UsageError, is_users_file, nearest, place
 
 TRIGGER_RULES = (
     "all_success",

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from triggerer.authoring.errors import Explained, SkipTask, UsageError
 from triggerer.authoring.links import Output
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import call_with_context
+from triggerer.errors import Explained, SkipTask, UsageError
 
 _READ_BYTES = 1 << 20  # All that a pipe can hold, and the longest line.
 _LOOK_SECONDS = 0.05

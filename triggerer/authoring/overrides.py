@@ -6,12 +6,13 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from triggerer.authoring import templates, values
+from triggerer import values
+from triggerer.authoring import templates
 from triggerer.authoring.context import Context, fresh
 from triggerer.authoring.dag import DAG
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.operator import BaseOperator
-from triggerer.authoring.outline import outline
+from triggerer.errors import UsageError
+from triggerer.runtime.dag_files.outline import outline
 
 
 class Overrides:

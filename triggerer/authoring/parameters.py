@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from triggerer.authoring.errors import UsageError, nearest
 from triggerer.authoring.from_airflow import ALREADY_SO, advice
+from triggerer.errors import UsageError, nearest
 
 MAX_ID_CHARS = 250
 _MAX_SECONDS = 200 * 365 * 86400

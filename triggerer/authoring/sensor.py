@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 
 from triggerer.authoring.context import Context
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator, Deferred
 from triggerer.authoring.operators import CallsPython
 from triggerer.authoring.parameters import one_of, seconds
 from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, TriggerEvent
+from triggerer.errors import UsageError
 from triggerer.settings import from_environment
 
 #: While a sensor builds its first trigger: when the task started. Reschedule mode builds it anew for each check.

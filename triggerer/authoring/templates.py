@@ -9,8 +9,8 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from triggerer.authoring.context import Context, fresh, ts_nodash
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.from_airflow import advice
+from triggerer.errors import UsageError
 
 if TYPE_CHECKING:
     import jinja2

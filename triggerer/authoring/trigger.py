@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from triggerer.authoring.errors import UsageError, pause
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
-from triggerer.authoring.portable import Portable
+from triggerer.errors import UsageError, pause
+from triggerer.portable import Portable
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from triggerer.authoring.errors import UsageError
 from triggerer.cli.command import FAILED, json_option, main, print_json, runs_async
+from triggerer.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.wording import printable
 
@@ -26,7 +26,7 @@ async def audit(
 
     The files are read, never imported. Each PATH is a file or a folder.
     """
-    from triggerer.authoring.modules import load_driver
+    from triggerer.loading.modules import load_driver
 
     if diff and not (fix or port):
         raise UsageError("--diff shows what a rewrite would change; add --fix or --port")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from triggerer.authoring.errors import UsageError
 from triggerer.cli.command import FAILED, json_option, main, print_json, runs_async
+from triggerer.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.wording import printable
 

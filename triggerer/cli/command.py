@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import click
 
 from triggerer import settings as configuration
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.wording import printable
 
@@ -101,7 +101,7 @@ def print_json(value: Any) -> None:
     """Print a record, or plain data, as the API would send it."""
     import msgspec
 
-    from triggerer.authoring.values import as_json
+    from triggerer.values import as_json
 
     click.echo(json.dumps(as_json(msgspec.to_builtins(value))))
 

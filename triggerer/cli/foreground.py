@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from triggerer.authoring.errors import UsageError, nearest
 from triggerer.cli.command import ALL_SETTINGS, INTERRUPTED, json_of, json_option, main, runs_async
+from triggerer.errors import UsageError, nearest
 from triggerer.settings import Settings
 
 if TYPE_CHECKING:
-    from triggerer.authoring.outline import DagOutline
+    from triggerer.runtime.dag_files.outline import DagOutline
     from triggerer.runtime.messages import Inspected
     from triggerer.store.database import Database
 
@@ -113,7 +113,7 @@ async def _take_over(database: Database, dag: DagOutline, run_id: str, conf: str
     """The run's key, once no other process works on it."""
     import asyncio
 
-    from triggerer.authoring.values import decode
+    from triggerer.values import decode
 
     [run] = await database.insist("find_run", dag.dag_id, run_id)
     if run["private_file"] is None:

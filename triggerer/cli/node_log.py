@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 
-from triggerer.authoring.masking import mask
+from triggerer.connections.masking import mask
 from triggerer.settings import Settings
 from triggerer.wording import printable
 

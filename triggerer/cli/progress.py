@@ -16,12 +16,12 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from triggerer.authoring.masking import mask
 from triggerer.cli.command import FAILED, print_json
 from triggerer.cli.tables import STYLES
 from triggerer.client import RunResult
-from triggerer.roles.bell import Bell
+from triggerer.connections.masking import mask
 from triggerer.roles.node import Node
+from triggerer.roles.wakeup import Wakeup
 from triggerer.store.database import Database
 from triggerer.wording import printable
 
@@ -37,7 +37,7 @@ class Progress:
         self._live = (
             Live(console=console, auto_refresh=False) if sys.stderr.isatty() and console.is_interactive else None
         )
-        node.journal.echo = self._echo
+        node.logs.echo = self._echo
 
     @classmethod
     async def begin(cls, database: Database, node: Node, run: int, title: str) -> Self:
@@ -49,8 +49,8 @@ class Progress:
 
     async def follow(self, stop: anyio.Event) -> None:
         """Return when the run and its callbacks have ended, or when `stop` is set."""
-        ended = Bell()
-        listener = asyncio.create_task(self._database.listen("triggerer_runs", lambda _: ended.ring()))
+        ended = Wakeup()
+        listener = asyncio.create_task(self._database.listen("triggerer_runs", lambda _: ended.set()))
         with self._live or contextlib.nullcontext():
             while not stop.is_set():
                 began = time.monotonic()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from triggerer.authoring.errors import UsageError, nearest
 from triggerer.cli.command import ALL_SETTINGS, main, runs_async
+from triggerer.errors import UsageError, nearest
 from triggerer.settings import Settings
 
 ROLES = ("scheduler", "worker", "triggerer", "web")

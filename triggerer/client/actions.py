@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.parameters import identifier, one_of
 from triggerer.client.records import Mark, Run, WaitAction
 from triggerer.client.waits import WAIT_FILTERS, Waits
+from triggerer.errors import UsageError
 from triggerer.store.database import Unavailable
 
 _BATCH = 200  # A batch holds up every other change of state while it lasts.

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from triggerer.authoring.connection import Connection, connection_ids
-from triggerer.authoring.errors import UsageError
-from triggerer.authoring.masking import mask
 from triggerer.client import Client
+from triggerer.connections.connection import Connection, connection_ids
+from triggerer.connections.masking import mask
+from triggerer.errors import UsageError
 from triggerer.settings import Settings, unknown_variables
 from triggerer.store.database import Database, Unavailable
 from triggerer.store.keys import Keyring

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from typing import Any
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 
 def read_json(content: str | bytes, what: str) -> Any:

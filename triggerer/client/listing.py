@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 import msgspec
 
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.parameters import identifier, one_of
 from triggerer.authoring.schedule import Schedule
 from triggerer.client.names import Names, pruned
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, optional, page_of, read_cursor
 from triggerer.client.records import DagInfo, Page, Run, RunDetail, RunInfo, RunState
 from triggerer.client.shown import shown
+from triggerer.errors import UsageError
 from triggerer.wording import duration
 
 _EPOCH, _INSTANT = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)

@@ -3,10 +3,10 @@
 import asyncio
 from typing import Any
 
-from triggerer.authoring.errors import UsageError, nearest
 from triggerer.authoring.parameters import identifier
 from triggerer.client.records import Run
 from triggerer.client.session import Session
+from triggerer.errors import UsageError, nearest
 
 LATEST = "latest"
 _LOADING_SECONDS = 40

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.parameters import identifier
 from triggerer.client.records import Page
+from triggerer.errors import UsageError
 
 DEFAULT_LIMIT, MAX_LIMIT = 50, 1000
 

@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args
 
 from msgspec import Struct, structs
 
-from triggerer.authoring import values
+from triggerer import values
 
 TaskState = Literal[
     "pending", "queued", "running", "deferred", "up_for_reschedule", "up_for_retry",

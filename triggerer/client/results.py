@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from collections import defaultdict
 
-from triggerer.authoring import values
-from triggerer.authoring.errors import UsageError
+from triggerer import values
 from triggerer.client.names import Names, pruned
 from triggerer.client.records import Run, RunResult, TaskResult
+from triggerer.errors import UsageError
 from triggerer.store.database import Database
 
 

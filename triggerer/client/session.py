@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any, Self
 
 from triggerer import settings as configuration
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.store.database import Database, Refused, Unavailable, open_database
 from triggerer.store.keys import Keyring

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from triggerer.authoring import values
-from triggerer.authoring.masking import mask
+from triggerer import values
+from triggerer.connections.masking import mask
 
 
 def masked(value: Any) -> Any:

@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from triggerer.authoring import values
-from triggerer.authoring.errors import UsageError
+from triggerer import values
 from triggerer.authoring.parameters import end_moment, identifier, run_moment
 from triggerer.authoring.schedule import Schedule, run_id_of
 from triggerer.client.names import Names
 from triggerer.client.records import Run
+from triggerer.errors import UsageError
 
 MAX_CONF_BYTES = 1024 * 1024
 MAX_BACKFILL = 100_000

@@ -3,11 +3,11 @@
 import asyncio
 from typing import cast
 
-from triggerer.authoring.masking import mask
 from triggerer.authoring.parameters import identifier, whole_number
 from triggerer.client.causes import are_full, serving
 from triggerer.client.records import LIVE_STATES, TASK_STATES, BrokenFile, NodeInfo, PoolInfo, ServiceStatus
 from triggerer.client.session import Session
+from triggerer.connections.masking import mask
 from triggerer.wording import counted
 
 _WITHOUT = {

@@ -8,8 +8,6 @@ from typing import Any
 
 import msgspec
 
-from triggerer.authoring.errors import UsageError
-from triggerer.authoring.masking import mask
 from triggerer.authoring.parameters import one_of, whole_number
 from triggerer.client.causes import cause_of
 from triggerer.client.names import NotFound, pruned
@@ -29,7 +27,9 @@ from triggerer.client.records import (
 from triggerer.client.shown import shown
 from triggerer.client.status import Status
 from triggerer.client.waits import Waits, history_of
-from triggerer.runtime.waits.checklog import read_check_log
+from triggerer.connections.masking import mask
+from triggerer.errors import UsageError
+from triggerer.waits.checklog import read_check_log
 
 MAX_SHOWN_RESULT = 64 * 1024
 _POSITION_BITS = 20

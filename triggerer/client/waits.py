@@ -7,12 +7,12 @@ from typing import Any, get_args
 
 from cryptography.exceptions import InvalidTag
 
-from triggerer.authoring.masking import mask
 from triggerer.authoring.parameters import one_of
 from triggerer.client.names import Names
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, optional, page_of, read_cursor
 from triggerer.client.records import Checks, Condition, Page, WaitCounts, WaitInfo, WaitKind, WatcherInfo
-from triggerer.runtime.waits.checklog import CheckLog, read_check_log
+from triggerer.connections.masking import mask
+from triggerer.waits.checklog import CheckLog, read_check_log
 
 WAIT_FILTERS = ("dag_id", "run_id", "task_id", "search", "trigger", "node", "condition")
 _WATCHER_RECOVERY = timedelta(minutes=2)

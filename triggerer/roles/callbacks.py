@@ -10,11 +10,11 @@ import structlog
 from msgspec.structs import astuple
 
 from triggerer.authoring.context import Job
-from triggerer.roles.bell import Bell
-from triggerer.roles.children.member import Crashed
 from triggerer.roles.children.pool import ProcessPool
-from triggerer.roles.journal import Journal
+from triggerer.roles.children.process import Crashed
 from triggerer.roles.lease import Lease
+from triggerer.roles.log_writer import LogWriter
+from triggerer.roles.wakeup import Wakeup
 from triggerer.runtime.messages import Called, Outcome, RunCallback
 from triggerer.settings import Settings
 
@@ -25,9 +25,9 @@ log = structlog.get_logger()
 
 
 class Callbacks:
-    def __init__(self, lease: Lease, journal: Journal, pool: ProcessPool, settings: Settings) -> None:
-        self._lease, self._journal, self._pool, self._settings = lease, journal, pool, settings
-        self.bell = Bell()
+    def __init__(self, lease: Lease, logs: LogWriter, pool: ProcessPool, settings: Settings) -> None:
+        self._lease, self._logs, self._pool, self._settings = lease, logs, pool, settings
+        self.wakeup = Wakeup()
         self._running: dict[int, asyncio.Task[None]] = {}
         self._done: list[Outcome] = []
 
@@ -48,7 +48,7 @@ class Callbacks:
             for row in await self._lease.call("exchange_callbacks", [astuple(outcome) for outcome in done], want):
                 self._running[row["token"]] = asyncio.create_task(self._run(row))
             del self._done[: len(done)]
-            await self.bell.wait(2 * self._lease.poll_seconds)
+            await self.wakeup.wait(2 * self._lease.poll_seconds)
 
     async def _run(self, row: Any) -> None:
         job, kind = Job(*row["about"]), row["kind"]
@@ -56,7 +56,7 @@ class Callbacks:
         outcome = Outcome(row["id"], row["token"], "done")
 
         def output(text: str) -> None:
-            self._journal.write(job.id, job.try_number, text)
+            self._logs.write(job.id, job.try_number, text)
 
         try:
             spec = row["spec"] and self._lease.keyring.unseal(row["spec"])
@@ -79,4 +79,4 @@ class Callbacks:
             output(f"{name} failed: {problem}\n")
         del self._running[outcome.token]
         self._done.append(outcome)
-        self.bell.ring()
+        self.wakeup.set()

@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio.to_thread
 
 from triggerer.roles.ignore_file import IGNORE_FILE, ignore_rule
-from triggerer.runtime.inputs import stamp
+from triggerer.runtime.dag_files.inputs import stamp
 from triggerer.runtime.messages import Opened, Stamp
 
 REREAD_SECONDS = 300.0  # For code that depends on something other than the folder, such as the date.

@@ -19,7 +19,7 @@ from typing import Any, Protocol
 import structlog
 
 from triggerer.roles import metrics
-from triggerer.roles.bell import Bell
+from triggerer.roles.wakeup import Wakeup
 from triggerer.settings import Settings
 from triggerer.store import schema
 from triggerer.store.database import Database, Fenced, Refused, Unavailable
@@ -68,7 +68,7 @@ class Lease:
         self.skew = 0.0  # The database's clock less ours.
         self.surplus = 0
         self.schedulers: frozenset[str] = frozenset()
-        self.notices, self.sweeps = Bell(), Bell()
+        self.notices, self.sweeps = Wakeup(), Wakeup()
         self._session: int | None = None
         self._turn = asyncio.Lock()
         self._heard_at = 0.0
@@ -146,9 +146,9 @@ class Lease:
         self.surplus, self.schedulers = beat["surplus"], frozenset(beat["schedulers"])
         self.keyring.activate(beat["active_key"])
         if beat["has_notices"] or not beat["valid"]:
-            self.notices.ring()
+            self.notices.set()
         if beat["sweep_due"]:
-            self.sweeps.ring()
+            self.sweeps.set()
 
     async def read_notices(self) -> None:
         while True:

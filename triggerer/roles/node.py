@@ -14,25 +14,25 @@ import structlog
 from anyio.abc import TaskGroup
 
 from triggerer.roles import metrics
-from triggerer.roles.bell import Bell
 from triggerer.roles.callbacks import CALLBACKS_AT_ONCE, Callbacks
 from triggerer.roles.children.pool import ProcessPool
-from triggerer.roles.children.switchboard import Switchboard
+from triggerer.roles.children.requests import ChildRequests
 from triggerer.roles.children.zygote import Zygote
-from triggerer.roles.exchange import Exchange
 from triggerer.roles.folder import REREAD_SECONDS, list_folder
-from triggerer.roles.journal import Journal
 from triggerer.roles.lease import Lease
+from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.scheduler.catalog import Catalog
 from triggerer.roles.scheduler.firing import schedule
 from triggerer.roles.scheduler.inspector import Inspector
 from triggerer.roles.scheduler.pruner import prune
 from triggerer.roles.sweeper import sweep
 from triggerer.roles.triggerer.claims import Triggerer
+from triggerer.roles.wakeup import Wakeup
 from triggerer.roles.worker.dispatcher import Dispatcher
 from triggerer.roles.worker.executor import make_executor
 from triggerer.roles.worker.slots import Worker
 from triggerer.roles.worker.work import LocalExecutor
+from triggerer.roles.writer import Writer
 from triggerer.runtime.messages import Announce, Reload
 from triggerer.settings import Settings
 from triggerer.store.database import BadValue, Database
@@ -65,29 +65,29 @@ class Node:
     ) -> None:
         self.settings, self.roles, self._folder, self._run = settings, roles, zygote.folder, run
         self.lease = lease = Lease(database, keyring, settings, roles, run)
-        self.journal = journal = Journal(database)
-        self._exchange = exchange = Exchange(lease)
-        switchboard = Switchboard(database, journal, zygote, settings.check_processes)
-        self._pools = [switchboard.pool]
-        self._bells = {"tasks": exchange.bell, "notices": lease.notices, "due": lease.sweeps, "schedule": Bell()}
+        self.logs = logs = LogWriter(database)
+        self._writer = writer = Writer(lease)
+        requests = ChildRequests(database, logs, zygote, settings.check_processes)
+        self._pools = [requests.pool]
+        self._wakeups = {"tasks": writer.wakeup, "notices": lease.notices, "due": lease.sweeps, "schedule": Wakeup()}
         self._worker = self._triggerer = self._callbacks = self._catalog = self._dispatcher = None
         if "worker" in roles:
-            self._pools.append(pool := ProcessPool(zygote, settings.slots, switchboard.serve))
+            self._pools.append(pool := ProcessPool(zygote, settings.slots, requests.serve))
             # A fleet has the service's folder, not the file of a run in the foreground.
             executor = LocalExecutor(pool) if run else make_executor(settings, pool, lease)
-            self._worker = Worker(lease, exchange, journal, executor, settings.slots)
+            self._worker = Worker(lease, writer, logs, executor, settings.slots)
             if isinstance(executor, Dispatcher):
-                self._dispatcher, self._bells["remote"] = executor, executor.bell
+                self._dispatcher, self._wakeups["remote"] = executor, executor.wakeup
         if "triggerer" in roles:
-            self._triggerer = Triggerer(lease, exchange, journal, switchboard, zygote, settings)
-            self._bells["waits"] = self._triggerer.bell
+            self._triggerer = Triggerer(lease, writer, logs, requests, zygote, settings)
+            self._wakeups["waits"] = self._triggerer.wakeup
         if self._worker or self._triggerer:
-            self._pools.append(pool := ProcessPool(zygote, CALLBACKS_AT_ONCE, switchboard.serve))
-            self._callbacks = Callbacks(lease, journal, pool, settings)
-            self._bells["callbacks"] = self._callbacks.bell
+            self._pools.append(pool := ProcessPool(zygote, CALLBACKS_AT_ONCE, requests.serve))
+            self._callbacks = Callbacks(lease, logs, pool, settings)
+            self._wakeups["callbacks"] = self._callbacks.wakeup
         if "scheduler" in roles:
             self._catalog = Catalog(lease, Inspector(zygote, settings.import_timeout), self._folder.path)
-        lease.holders = [part for part in (exchange, self._worker, self._triggerer, self._callbacks) if part]
+        lease.holders = [part for part in (writer, self._worker, self._triggerer, self._callbacks) if part]
         lease.load = self._load
         metrics.running_tasks.set_function(lambda: self._load()[0])
         metrics.running_triggers.set_function(lambda: self._load()[1])
@@ -125,10 +125,10 @@ class Node:
             group.start_soon(_keep_running, loop, *args)
 
         lease = self.lease
-        for loop in (lease.beat, lease.read_notices, self._exchange.run, self.journal.run, self._trim_pools):
+        for loop in (lease.beat, lease.read_notices, self._writer.run, self.logs.run, self._trim_pools):
             start(loop)
         start(lease.database.listen, "triggerer", self._hear)
-        start(sweep, lease, self._exchange.bell.ring)
+        start(sweep, lease, self._writer.wakeup.set)
         if triggerer := self._triggerer:
             for loop in (triggerer.supervisor.run, triggerer.adopt, triggerer.balance, triggerer.store_events):
                 start(loop)
@@ -142,16 +142,16 @@ class Node:
             if self._catalog:
                 self._catalog.update(self._folder.listing)
                 start(self._catalog.run)
-                start(schedule, lease, self._bells["schedule"])
+                start(schedule, lease, self._wakeups["schedule"])
                 start(prune, lease, self.settings.retention_days)
 
     def _hear(self, hint: str | None) -> None:
         if hint is None or hint.startswith("topic:"):
             # The same commit may have woken tasks, and their claim should have the cores first.
             asyncio.get_running_loop().call_later(0.004, self._announce, hint and hint.removeprefix("topic:"))
-        for name, bell in self._bells.items():
+        for name, wakeup in self._wakeups.items():
             if hint in (None, name):
-                bell.ring()
+                wakeup.set()
 
     def _announce(self, topic: str | None) -> None:
         if self._triggerer:
@@ -183,9 +183,9 @@ class Node:
                     group.start_soon(self._triggerer.drain)
                 if self._worker:
                     group.start_soon(self._worker.drain, grace)
-            while not self._exchange.idle or (self._callbacks and not self._callbacks.idle):
+            while not self._writer.idle or (self._callbacks and not self._callbacks.idle):
                 await asyncio.sleep(0.005)
-            await self.journal.flush()
+            await self.logs.flush()
 
     async def describe(self) -> None:
         """Log what each task and trigger is doing."""

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 from triggerer.authoring.context import Context
-from triggerer.authoring.errors import Explained, explain
 from triggerer.authoring.parameters import call_with_context, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator
-from triggerer.runtime.airflow import adapted, revived
+from triggerer.errors import Explained, explain
 from triggerer.runtime.calls import raised
-from triggerer.runtime.loading import find_dag, find_task
+from triggerer.runtime.dag_files.finding import find_dag, find_task
 from triggerer.runtime.messages import Called, RunCallback
-from triggerer.runtime.specs import read_spec
 from triggerer.runtime.steps import resolved
+from triggerer.waits.airflow_triggers import adapted, revived
+from triggerer.waits.specs import read_spec
 
 
 def run_callback(request: RunCallback) -> Called:

@@ -5,19 +5,19 @@ from typing import Any
 
 import msgspec
 
-from triggerer.authoring import values
+from triggerer import values
 from triggerer.authoring.context import Context, Job
-from triggerer.authoring.errors import CodeMissing, explain
 from triggerer.authoring.functions import PokeReturnValue, UserFunction
-from triggerer.authoring.memory import decode_state, encode_state
-from triggerer.authoring.modules import resolve
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import call_with_context
 from triggerer.authoring.trigger import NotYet, current_wait, read_answer
-from triggerer.runtime.loading import find_task
+from triggerer.errors import CodeMissing, explain
+from triggerer.loading.modules import resolve
+from triggerer.memory import decode_state, encode_state
+from triggerer.runtime.dag_files.finding import find_task
 from triggerer.runtime.messages import Call, Called
 from triggerer.runtime.steps import resolved
-from triggerer.runtime.waits.terms import Relayed, retry_after, trouble_of
+from triggerer.waits.options import Relayed, retry_after, trouble_of
 
 MAX_ARGUMENT_BYTES = 128 * 1024 * 1024
 

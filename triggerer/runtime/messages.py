@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from triggerer.authoring.context import Job
-from triggerer.authoring.outline import DagOutline
-from triggerer.runtime.waits.terms import Kind, Trouble
+from triggerer.runtime.dag_files.outline import DagOutline
+from triggerer.waits.options import Kind, Trouble
 
 Stamp = tuple[int, int, int]  # Changes when a file does.
 
@@ -87,8 +87,8 @@ class Step(Message):
     skew: float
 
 
-class Train(Message):
-    """See `train.py`."""
+class StepBatch(Message):
+    """See `step_batches.py`."""
 
     steps: list[Step]
 
@@ -250,7 +250,9 @@ class Stopped(Message):
 
 
 Answer = Done | Called | Inspected
-ToChild = Step | Train | Call | RunCallback | Inspect | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
+ToChild = (
+    Step | StepBatch | Call | RunCallback | Inspect | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
+)
 ToNode = Answer | Outcomes | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
 
 _LENGTH = struct.Struct("<I")

@@ -6,23 +6,23 @@ import logging
 from collections.abc import Awaitable
 from typing import Any
 
-from triggerer.authoring import values
+from triggerer import values
 from triggerer.authoring.clients import close_clients
 from triggerer.authoring.context import Context, Job
-from triggerer.authoring.errors import CodeMissing, UsageError, explain
 from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator, Deferred
 from triggerer.authoring.parameters import seconds, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
 from triggerer.authoring.trigger import BaseTrigger, PollingTrigger
-from triggerer.runtime.airflow import adapted
-from triggerer.runtime.loading import find_task
+from triggerer.errors import CodeMissing, UsageError, explain
+from triggerer.runtime.dag_files.finding import find_task
 from triggerer.runtime.messages import Deferral, Done, Outcome
-from triggerer.runtime.specs import about, spec_of, write_spec
-from triggerer.runtime.waits.findings import use_up_signals
-from triggerer.runtime.waits.terms import SENSOR_TIMEOUT, Terms, Trouble, grace, trouble_of, verdict
-from triggerer.runtime.waits.wait import kind_of
 from triggerer.settings import from_environment
+from triggerer.waits.airflow_triggers import adapted
+from triggerer.waits.options import SENSOR_TIMEOUT, Trouble, WaitOptions, grace, trouble_of, verdict
+from triggerer.waits.part_records import use_up_signals
+from triggerer.waits.specs import about, spec_of, write_spec
+from triggerer.waits.wait import kind_of
 
 QUEUE_GRACE_SECONDS = 600.0  # On a live node, a last check may have to wait its turn behind many others.
 TIMER_LEAD_SECONDS = 10.0  # How long before its moment a far-off wait is taken by a node.
@@ -104,30 +104,37 @@ def _enter(task: BaseOperator, context: Context) -> Any:
 
 
 def _error_outcome(job: Job, task: BaseOperator | None, error: BaseException) -> Outcome:
-    terms = Terms()
+    options = WaitOptions()
     if isinstance(task, BaseSensorOperator):
-        terms = Terms(soft_fail=task.soft_fail, never_fail=task.never_fail)
-    kind = verdict(terms, trouble_of(error)) or "error"
+        options = WaitOptions(soft_fail=task.soft_fail, never_fail=task.never_fail)
+    kind = verdict(options, trouble_of(error)) or "error"
     outcome = Outcome(job.id, job.token, kind, error=explain(error, task.defined_at if task else ""))
     if kind == "missing":
         outcome.value, outcome.due = str(from_environment().missing_code_timeout), host().now() + 1
     return outcome
 
 
-def terms_of(task: BaseOperator, job: Job, trigger: Any, paced_by_sensor: bool, timeout: float | None = None) -> Terms:
-    """A wait's terms. Its deadline is the nearest of the sensor's, the try's and this deferral's."""
-    terms = Terms(started=job.first_started, check_timeout=from_environment().check_timeout, place=task.defined_at)
-    terms.number, limits = job.waits + 1, []
+def options_of(
+    task: BaseOperator, job: Job, trigger: Any, paced_by_sensor: bool, timeout: float | None = None
+) -> WaitOptions:
+    """A wait's options. Its deadline is the nearest of the sensor's, the try's and this deferral's."""
+    options = WaitOptions(
+        started=job.first_started, check_timeout=from_environment().check_timeout, place=task.defined_at
+    )
+    options.number, limits = job.waits + 1, []
     if isinstance(trigger, PollingTrigger):
-        terms.interval = seconds(trigger.poke_interval, "poke_interval")
+        options.interval = seconds(trigger.poke_interval, "poke_interval")
     if isinstance(task, BaseSensorOperator):
         # Read again, since a subclass may have set them after its base checked them.
-        terms.soft_fail, terms.never_fail = bool(task.soft_fail), bool(task.never_fail)
-        terms.silent_fail = bool(task.silent_fail)
-        terms.check_timeout = seconds(task.check_timeout or terms.check_timeout, "check_timeout")
+        options.soft_fail, options.never_fail = bool(task.soft_fail), bool(task.never_fail)
+        options.silent_fail = bool(task.silent_fail)
+        options.check_timeout = seconds(task.check_timeout or options.check_timeout, "check_timeout")
         if paced_by_sensor:
-            terms.interval, terms.backoff = seconds(task.poke_interval, "poke_interval"), bool(task.exponential_backoff)
-            terms.max_wait = None if task.max_wait is None else seconds(task.max_wait, "max_wait")
+            options.interval, options.backoff = (
+                seconds(task.poke_interval, "poke_interval"),
+                bool(task.exponential_backoff),
+            )
+            options.max_wait = None if task.max_wait is None else seconds(task.max_wait, "max_wait")
     if job.deadline is not None:
         limits.append((job.deadline, SENSOR_TIMEOUT, job.deadline - job.first_started))
     if job.try_deadline is not None:
@@ -137,22 +144,22 @@ def terms_of(task: BaseOperator, job: Job, trigger: Any, paced_by_sensor: bool, 
     if timeout is not None:
         limits.append((host().now() + timeout, "the deferral's timeout", timeout))
     if limits:
-        terms.deadline, terms.limit_name, terms.limit_seconds = min(limits, key=lambda limit: limit[0])
-    return terms
+        options.deadline, options.limit_name, options.limit_seconds = min(limits, key=lambda limit: limit[0])
+    return options
 
 
 def _deferral(task: BaseOperator, context: Context, deferred: Deferred) -> Deferral:
     job, trigger = context.job, adapted(deferred.trigger, context.job)
     _check_resumable(task, deferred)
-    terms = terms_of(task, job, trigger, deferred.paced_by_sensor, deferred.timeout)
+    options = options_of(task, job, trigger, deferred.paced_by_sensor, deferred.timeout)
     plain = isinstance(task, BaseSensorOperator) and not overrides(task, "execute_complete")
-    terms.finishes = plain and deferred.method_name == "execute_complete" and bool(task.do_xcom_push)
+    options.finishes = plain and deferred.method_name == "execute_complete" and bool(task.do_xcom_push)
     memory = context.stored_state()
     use_up_signals(job)
-    spec = write_spec(spec_of(trigger, terms, job.try_number))
+    spec = write_spec(spec_of(trigger, options, job.try_number))
     polling, start_at = isinstance(trigger, PollingTrigger), None
     if moment := type(trigger).not_before(trigger):
-        start_at = min(moment.timestamp(), terms.deadline or float("inf")) - TIMER_LEAD_SECONDS
+        start_at = min(moment.timestamp(), options.deadline or float("inf")) - TIMER_LEAD_SECONDS
     return Deferral(
         id=job.id,
         token=job.token,
@@ -161,16 +168,16 @@ def _deferral(task: BaseOperator, context: Context, deferred: Deferred) -> Defer
         kwargs=values.encode(deferred.kwargs, "defer(): kwargs") if deferred.kwargs else None,
         classpath=kind_of(trigger),
         start_at=start_at,
-        deadline=terms.deadline,
-        grace=grace(terms, polling) + (QUEUE_GRACE_SECONDS if polling else 0),
-        overdue=verdict(terms, Trouble.TIMEOUT_IN_FAULT),
-        limit_name=terms.limit_name,
+        deadline=options.deadline,
+        grace=grace(options, polling) + (QUEUE_GRACE_SECONDS if polling else 0),
+        overdue=verdict(options, Trouble.TIMEOUT_IN_FAULT),
+        limit_name=options.limit_name,
         has_on_kill=type(trigger).on_kill is not BaseTrigger.on_kill,
         about=about(trigger),
         spec=spec,
         signal=type(trigger).awaited_signal(trigger) if "awaited_signal" in vars(type(trigger)) else None,
-        finishes=terms.finishes,
-        number=terms.number,
+        finishes=options.finishes,
+        number=options.number,
     )
 
 

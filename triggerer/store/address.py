@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import asyncpg
 
-from triggerer import libpq
-from triggerer.authoring.connection import is_local
-from triggerer.authoring.errors import UsageError
+from triggerer.connections import libpq
+from triggerer.connections.connection import is_local
+from triggerer.errors import UsageError
 
 _CONNECT_SECONDS = 10
 

@@ -14,8 +14,8 @@ from typing import Any, Literal
 import asyncpg
 import structlog
 
-from triggerer.authoring.errors import UsageError, shorten
-from triggerer.authoring.masking import mask
+from triggerer.connections.masking import mask
+from triggerer.errors import UsageError, shorten
 from triggerer.settings import Settings
 from triggerer.store import schema
 from triggerer.store.address import Address, tls_advice

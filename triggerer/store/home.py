@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 
 def make_home(home: Path) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.store.database import Database
 from triggerer.store.home import kept_secret

@@ -18,7 +18,7 @@ from typing import Any
 import asyncpg
 import structlog
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.store import schema
 
 _ACK_SECONDS = 2.0  # For the nodes to acknowledge the events that they have stored, and to write their logs.

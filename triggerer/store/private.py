@@ -21,7 +21,7 @@ from urllib.parse import quote
 
 import anyio.to_thread
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.store.home import make_home
 
 # With no TCP, this leaves one way in: a socket that only its owner can open.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import asyncpg
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 
 _HERE = Path(__file__).parent
 _MIGRATIONS = sorted((_HERE / "migrations").glob("*.sql"))

@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from triggerer.authoring.connection import is_local
-from triggerer.authoring.errors import UsageError
+from triggerer.connections.connection import is_local
+from triggerer.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.store.home import kept_secret
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from triggerer.authoring.errors import UsageError
-from triggerer.authoring.values import as_json
 from triggerer.client import Client, Run, RunResult, records
 from triggerer.client.paging import DEFAULT_LIMIT
 from triggerer.client.records import Changed, DagInfo, Page
 from triggerer.client.shown import masked
+from triggerer.errors import UsageError
+from triggerer.values import as_json
 from triggerer.web import openapi
 from triggerer.web.access import Right
 from triggerer.web.endpoint import ENDPOINTS as ENDPOINTS

@@ -10,8 +10,8 @@ from typing import Any, TypeVar, get_type_hints
 import msgspec
 from aiohttp import web
 
-from triggerer.authoring.errors import UsageError, nearest
 from triggerer.client.json_input import read_json
+from triggerer.errors import UsageError, nearest
 from triggerer.web.access import Right
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])

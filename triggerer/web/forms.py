@@ -6,10 +6,10 @@ from aiohttp import web
 from msgspec import Struct
 from multidict import MultiDict
 
-from triggerer.authoring.errors import UsageError
 from triggerer.client import Client
 from triggerer.client.json_input import read_json
 from triggerer.client.waits import WAIT_FILTERS
+from triggerer.errors import UsageError
 from triggerer.web.pages import given, needed, number
 from triggerer.web.rendering import url
 from triggerer.wording import counted

@@ -7,9 +7,9 @@ from typing import Any
 
 from aiohttp import web
 
-from triggerer.authoring.errors import UsageError
 from triggerer.client import Client
 from triggerer.client.waits import WAIT_FILTERS
+from triggerer.errors import UsageError
 from triggerer.web import drawing
 
 _TASKS_SHOWN = 100

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from triggerer.authoring.errors import UsageError
+from triggerer.errors import UsageError
 from triggerer.roles import metrics
 from triggerer.roles.node import Node
 from triggerer.web.access import Access

@@ -10,9 +10,9 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from triggerer.authoring.errors import UsageError
-from triggerer.authoring.masking import mask
 from triggerer.client import NotFound
+from triggerer.connections.masking import mask
+from triggerer.errors import UsageError
 from triggerer.roles.node import Node
 from triggerer.store.database import Unavailable
 from triggerer.web.access import Access, Refused, Right, is_anonymous

@@ -12,8 +12,8 @@ from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 from triggerer import Connection, PassingFault, UsageError, shared_client
-from triggerer.authoring.errors import nearest
 from triggerer.authoring.host import host
+from triggerer.errors import nearest
 from triggers.clients.extras import read_switch
 from triggers.clients.http import retry_after
 from triggers.clients.proxies import proxy_refusal

@@ -13,7 +13,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from typing import TYPE_CHECKING, Any
 
 from triggerer import PassingFault, UsageError, shared_client
-from triggerer.authoring.masking import SECRET_NAME
+from triggerer.connections.masking import SECRET_NAME
 from triggers.clients.extras import read_switch
 from triggers.clients.proxies import proxy_refusal
 from triggers.clients.tls import TLS_EXTRAS, tls_context, untrusted

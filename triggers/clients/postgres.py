@@ -7,11 +7,12 @@ import os
 import ssl
 from typing import TYPE_CHECKING, Any
 
-from triggerer import Connection, PassingFault, libpq
-from triggerer.authoring.connection import is_local
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
+from triggerer import Connection, PassingFault
 from triggerer.authoring.parameters import one_of
+from triggerer.connections import libpq
+from triggerer.connections.connection import is_local
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.extras import refuse_extras
 from triggers.clients.tls import TLS_EXTRAS, no_tls, tls_context, untrusted
 

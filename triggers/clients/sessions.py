@@ -13,7 +13,7 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 from triggerer import Connection, PassingFault, UsageError, shared_client
 from triggerer.authoring.clients import IDLE_SECONDS
-from triggerer.authoring.errors import Explained
+from triggerer.errors import Explained
 from triggers.clients.tls import untrusted
 
 MOST_SESSIONS = 64

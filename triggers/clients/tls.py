@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from triggerer import Connection, UsageError
-from triggerer.authoring.connection import is_local
+from triggerer.connections.connection import is_local
 from triggers.clients.extras import read_switch, switch
 
 #: The extras that are read here.

@@ -10,9 +10,9 @@ from datetime import timedelta
 from typing import Any, NamedTuple, Self
 
 from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.errors import Explained
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
+from triggerer.errors import Explained
 from triggers.clients.disk import off_loop
 from triggers.file.events import Interest, renames
 from triggers.file.search import Listings, Search, is_pattern

@@ -10,8 +10,8 @@ import struct
 from typing import Any
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.extras import host_of, switch
 from triggers.clients.rate import before_request
 from triggers.clients.sessions import OPEN_SECONDS, Sessions

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from triggerer import Connection, UsageError
-from triggerer.authoring.errors import nearest
 from triggerer.authoring.parameters import one_of
+from triggerer.errors import nearest
 from triggers.clients.extras import read_switch, switch
 from triggers.clients.http import has_secret_header
 from triggers.clients.tls import refuse_clear_secret

@@ -8,8 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Self
 
-from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring import values
+from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError, values
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.parameters import one_of
 from triggerer.authoring.trigger import current_wait

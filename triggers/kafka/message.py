@@ -6,10 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from triggerer import FailTask, PassingFault, SkipTask, UsageError
-from triggerer.authoring import values
-from triggerer.authoring.errors import explain
-from triggerer.authoring.modules import resolve
+from triggerer import FailTask, PassingFault, SkipTask, UsageError, values
+from triggerer.errors import explain
+from triggerer.loading.modules import resolve
 
 _BATCH_SECONDS = 1.0  # A slow function must get somewhere within a check's time limit.
 _RESULT_BYTES = 3 * 1024 * 1024

@@ -14,11 +14,11 @@ from typing import Any, ClassVar
 
 from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, shared_client
 from triggerer.authoring.assets import source_id
-from triggerer.authoring.errors import Explained
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import current_wait, polls
+from triggerer.errors import Explained
 from triggers.kafka.message import Row, Verdicts, as_text, judge, judge_by_path
 from triggers.kafka.offsets import BY_A_WATCHER, KEPT_SECONDS, MOST_TAKEN, Mark
 from triggers.kafka.reader import Partition, Reader, open_reader

@@ -5,8 +5,7 @@ import hashlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
-from triggerer import PassingFault, TriggerEvent, UsageError
-from triggerer.authoring import values
+from triggerer import PassingFault, TriggerEvent, UsageError, values
 from triggerer.authoring.host import host
 from triggerer.authoring.trigger import current_wait
 from triggerer.settings import from_environment

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from triggerer import PassingFault, UsageError
-from triggerer.authoring.errors import nearest
 from triggerer.authoring.host import host
+from triggerer.errors import nearest
 from triggers.clients.aws import MAX_SOCKETS, Aws, AwsError
 from triggers.clients.once import Once
 from triggers.clients.rate import before_request

@@ -11,8 +11,8 @@ import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.extras import host_of, refuse_extras, switch
 from triggers.clients.sessions import Sessions
 

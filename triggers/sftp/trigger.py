@@ -10,9 +10,9 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from triggerer import Connection, NotYet, UsageError
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
 from triggerer.authoring.parameters import moment
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.rate import before_request
 from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
 from triggers.listings.stillness import QUIET_SECONDS

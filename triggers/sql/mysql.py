@@ -6,10 +6,10 @@ import ssl
 from typing import Any
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.authoring.connection import is_local
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
 from triggerer.authoring.parameters import one_of
+from triggerer.connections.connection import is_local
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.extras import read_switch, switch
 from triggers.clients.sessions import OPEN_SECONDS, Sessions
 from triggers.clients.tls import TLS_EXTRAS, no_tls, tls_context

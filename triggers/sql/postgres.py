@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from triggerer import Connection, UsageError
-from triggerer.authoring.errors import Explained
-from triggerer.authoring.modules import load_driver
+from triggerer.errors import Explained
+from triggerer.loading.modules import load_driver
 from triggers.clients.postgres import connect, translate
 from triggers.clients.sessions import Sessions
 from triggers.sql.text import Query, Row

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.authoring.errors import Explained
+from triggerer.errors import Explained
 from triggers.clients.disk import off_loop
 from triggers.sql import sqlite_files
 from triggers.sql.text import Query, Row

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from triggerer import UsageError
-from triggerer.authoring.errors import nearest
+from triggerer.errors import nearest
 
 MAX_SQL_CHARS = 1_000_000
 

@@ -7,8 +7,8 @@ from datetime import timedelta
 from typing import Any, Self
 
 from triggerer import Connection, FailTask, NotYet, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.errors import nearest
 from triggerer.authoring.functions import UserFunction
+from triggerer.errors import nearest
 from triggers.clients.rate import before_request
 from triggers.sql import sqlite
 from triggers.sql.mysql import MySqlSessions

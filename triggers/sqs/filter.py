@@ -5,8 +5,8 @@ import json
 from typing import Any
 
 from triggerer import UsageError
-from triggerer.authoring.modules import load_driver
 from triggerer.authoring.parameters import one_of
+from triggerer.loading.modules import load_driver
 
 KINDS = ("literal", "jsonpath", "jsonpath-ext")
 

@@ -14,8 +14,7 @@ from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from triggerer import UsageError
-from triggerer.authoring import values
+from triggerer import UsageError, values
 from triggerer.authoring.assets import source_id
 from triggerer.authoring.host import host
 from triggers.sqs.queue import BATCH, LONGEST_POLL, Message, Queue

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.authoring.errors import Explained
+from triggerer.errors import Explained
 from triggers.clients.extras import host_of, switch
 from triggers.clients.http import has_secret_header, http_errors, http_session, read_body, retry_after
 from triggers.clients.proxies import proxy_for

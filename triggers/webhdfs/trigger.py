@@ -12,7 +12,7 @@ from datetime import timedelta
 from typing import Any
 
 from triggerer import FailTask, NotYet, PassingFault, UsageError
-from triggerer.authoring.errors import Explained
+from triggerer.errors import Explained
 from triggers.clients.http import HTTP_DRIVERS
 from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
 from triggers.listings.stillness import QUIET_SECONDS

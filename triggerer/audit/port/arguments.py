@@ -14,10 +14,10 @@ from triggerer.audit.port.plan import Port
 from triggerer.audit.tasks import Site, calls_of, parameters_of
 from triggerer.authoring import templates
 from triggerer.authoring.cron import cron_line
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.from_airflow import ALREADY_SO, RENAMED
 from triggerer.authoring.operator import TRIGGER_RULES
 from triggerer.authoring.parameters import constructor_parameters, one_of, refuse_unknown
+from triggerer.errors import UsageError
 
 _RENAMED_RULES = {"none_failed_or_skipped": "none_failed_min_one_success", "dummy": "always"}
 # They save Airflow a trip to a worker or arrange its pages, so a task does the same without them.

@@ -13,8 +13,8 @@ from triggerer.audit.edits import Change
 from triggerer.audit.port.plan import Port
 from triggerer.audit.tasks import Site
 from triggerer.authoring.cron import cron_line
-from triggerer.authoring.errors import UsageError
 from triggerer.authoring.schedule import Schedule
+from triggerer.errors import UsageError
 
 _WHY = "Airflow 2 dates a run from its interval's start, and we from its end"
 

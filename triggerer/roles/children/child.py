@@ -16,10 +16,10 @@ from typing import Any
 
 import structlog
 
-from triggerer.authoring.errors import is_users_file, place
+from triggerer.errors import is_users_file, place
 from triggerer.runtime import messages
-from triggerer.runtime.hosts.marks import CELL_BYTES
-from triggerer.runtime.train import Track
+from triggerer.runtime.hosts.progress import CELL_BYTES
+from triggerer.runtime.step_batches import BatchChannel
 
 _UNWIND_SECONDS = 2.0
 _LONGEST_LINE = 64 * 1024
@@ -33,9 +33,9 @@ class Child(asyncio.Protocol):
 
     def __init__(self, output: int, opened: Callable[[messages.Opened], None]) -> None:
         self.pid = 0
-        self.notes = tempfile.TemporaryFile()  # noqa: SIM115 - the loop's marks, then any stack that it dumps
+        self.notes = tempfile.TemporaryFile()  # noqa: SIM115 - the loop's progress, then any stack that it dumps
         self.notes.truncate(CELL_BYTES)
-        self.track = Track()
+        self.channel = BatchChannel()
         self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self.on_message: Callable[[Any], None] = lambda message: None
         self.on_output: Callable[[str], None] = lambda text: None
@@ -134,7 +134,7 @@ class Child(asyncio.Protocol):
         asyncio.get_running_loop().remove_reader(self._output)
         os.close(self._output)
         self.notes.close()
-        self.track.close()
+        self.channel.close()
         self.inbox.close()
 
     def death(self) -> str:

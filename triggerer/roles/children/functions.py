@@ -11,12 +11,12 @@ import time
 
 import structlog
 
-from triggerer.roles.children.member import Crashed, Member
 from triggerer.roles.children.pool import ProcessPool
-from triggerer.roles.journal import Journal
+from triggerer.roles.children.process import Crashed, PooledProcess
+from triggerer.roles.log_writer import LogWriter
 from triggerer.runtime.messages import Call, Called
-from triggerer.runtime.waits.terms import Trouble
 from triggerer.settings import from_environment
+from triggerer.waits.options import Trouble
 
 SLOW_SECONDS = 1.0
 _CRASHES = 3
@@ -26,8 +26,8 @@ log = structlog.get_logger()
 
 
 class Functions:
-    def __init__(self, pool: ProcessPool, journal: Journal) -> None:
-        self._pool, self._journal = pool, journal
+    def __init__(self, pool: ProcessPool, logs: LogWriter) -> None:
+        self._pool, self._logs = pool, logs
         self._slow_share = asyncio.Semaphore(pool.most * 3 // 4)
         self._slow: dict[tuple[int, str], None] = {}
 
@@ -44,16 +44,16 @@ class Functions:
                 how = str(crash)
         return Called(f"{call.label} ended its process {_CRASHES} times in a row: it {how}", trouble=Trouble.ERROR)
 
-    async def _run(self, call: Call, limit: float | None, members: list[Member]) -> Called:
+    async def _run(self, call: Call, limit: float | None, processes: list[PooledProcess]) -> Called:
         def output(text: str) -> None:
             if call.job:
-                self._journal.write(call.job.id, call.job.try_number, text)
+                self._logs.write(call.job.id, call.job.try_number, text)
             else:
                 log.info(text.rstrip(), function=call.label)
 
-        def started(member: Member) -> None:
-            members.append(member)
-            importing = 0 if member.loaded else from_environment().import_timeout
+        def started(process: PooledProcess) -> None:
+            processes.append(process)
+            importing = 0 if process.loaded else from_environment().import_timeout
             clock.reschedule(limit and asyncio.get_running_loop().time() + limit + importing)
 
         async with asyncio.timeout(None) as clock:
@@ -62,11 +62,11 @@ class Functions:
 
     async def _as_quick(self, call: Call, key: tuple[int, str], limit: float | None) -> Called | None:
         """None if the call had to give way."""
-        members: list[Member] = []
-        running, ran = asyncio.create_task(self._run(call, limit, members)), 0.0
+        processes: list[PooledProcess] = []
+        running, ran = asyncio.create_task(self._run(call, limit, processes)), 0.0
         try:
             while not (await asyncio.wait([running], timeout=SLOW_SECONDS / 4))[0]:
-                ran += SLOW_SECONDS / 4 if members and (members[-1].loaded or not call.job) else 0
+                ran += SLOW_SECONDS / 4 if processes and (processes[-1].loaded or not call.job) else 0
                 if ran > SLOW_SECONDS:
                     self._slow[key] = None
                     if len(self._slow) > _MAX_REMEMBERED:

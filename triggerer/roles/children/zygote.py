@@ -93,7 +93,7 @@ class Zygote:
                     self._started = loop.create_future()
                     with contextlib.suppress(ConnectionError):
                         descriptors = [their_inbox.fileno(), their_outbox.fileno(), their_output, child.notes.fileno()]
-                        descriptors += [child.track.theirs.fileno(), output]
+                        descriptors += [child.channel.theirs.fileno(), output]
                         socket.send_fds(self._control, [kind], descriptors)
                     child.pid = await self._started
         if child.pid < 0:

@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from triggerer.authoring.outline import DagOutline
-from triggerer.roles.bell import Bell
 from triggerer.roles.folder import REREAD_SECONDS, Listing, dag_files
 from triggerer.roles.lease import Lease
 from triggerer.roles.scheduler.inspector import Inspector
+from triggerer.roles.wakeup import Wakeup
+from triggerer.runtime.dag_files.outline import DagOutline
 from triggerer.runtime.messages import Inspected, WatcherOutline
 from triggerer.store.database import Database
 
@@ -69,7 +69,7 @@ class Catalog:
         self._published: dict[str, DagOutline] = {}
         self._errors: dict[str, str] = {}
         self._unpublished, self._changed_at = True, time.monotonic()
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
     def update(self, listing: Listing, everything: bool = False) -> None:
         """Read again the files that changed, those that import one that did, and those that were broken."""
@@ -85,7 +85,7 @@ class Catalog:
         for file in sorted(files - self._reading.keys()):
             if everything or file not in self._found or _is_outdated(file, self._found[file], changed):
                 self._reading[file] = asyncio.create_task(self._read(file))
-        self._bell.ring()
+        self._wakeup.set()
 
     async def _read(self, file: str) -> None:
         while True:
@@ -99,13 +99,13 @@ class Catalog:
                 break
         del self._reading[file]
         if not self._reading:
-            self._bell.ring()
+            self._wakeup.set()
 
     async def run(self) -> None:
         schedulers, began = self._lease.schedulers, time.monotonic()
         read_at = began
         while True:
-            await self._bell.wait(0.5)
+            await self._wakeup.wait(0.5)
             # A scheduler that left may have been the old side of a rollout, and the last to write.
             if schedulers - self._lease.schedulers:
                 self._published, self._unpublished = {}, True

@@ -8,8 +8,8 @@ import msgspec
 
 from triggerer.authoring.cron import ONCE
 from triggerer.authoring.schedule import Schedule, run_id_of
-from triggerer.roles.bell import Bell
 from triggerer.roles.lease import Lease
+from triggerer.roles.wakeup import Wakeup
 
 _MOST_AT_ONCE = 100
 _INSTANT = timedelta(microseconds=1)
@@ -29,7 +29,7 @@ def due_firings(
     return [latest] if is_owed else []
 
 
-async def schedule(lease: Lease, bell: Bell) -> None:
+async def schedule(lease: Lease, wakeup: Wakeup) -> None:
     while True:
         pause = lease.poll_seconds
         for row in await lease.database.insist("due_schedules"):
@@ -37,7 +37,7 @@ async def schedule(lease: Lease, bell: Bell) -> None:
         for dag_id in (await lease.database.insist("dags_with_events"))[0][0]:
             if (await lease.database.insist("fire_assets", dag_id))[0][0]:
                 pause = 0
-        await bell.wait(pause)
+        await wakeup.wait(pause)
 
 
 async def _fire(lease: Lease, row: Any) -> float:

@@ -8,7 +8,7 @@ import itertools
 import os
 from typing import Any
 
-from triggerer.authoring.masking import mask
+from triggerer.connections.masking import mask
 from triggerer.roles.children.child import Child
 from triggerer.roles.children.zygote import Zygote
 from triggerer.runtime.hosts.zygote import POOLED, READER

@@ -1,4 +1,4 @@
-"""Claims waits, hands them to its loops, and passes what they come to on to the exchange."""
+"""Claims waits, hands them to its loops, and passes what they come to on to the writer."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ import structlog
 from cryptography.exceptions import InvalidTag
 
 from triggerer.roles import metrics
-from triggerer.roles.bell import Bell
-from triggerer.roles.children.switchboard import Switchboard
+from triggerer.roles.children.requests import ChildRequests
 from triggerer.roles.children.zygote import Zygote
-from triggerer.roles.exchange import Exchange, take
-from triggerer.roles.journal import Journal
 from triggerer.roles.lease import Lease
+from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.triggerer.loop import Held, Loop
 from triggerer.roles.triggerer.supervisor import Supervisor
+from triggerer.roles.wakeup import Wakeup
+from triggerer.roles.writer import Writer, take
 from triggerer.runtime.messages import Adopt, Adoption, Counts, Drop, Nudge, Outcome, Outcomes, Stored
 from triggerer.settings import Settings
 
@@ -37,21 +37,21 @@ class Triggerer:
     def __init__(
         self,
         lease: Lease,
-        exchange: Exchange,
-        journal: Journal,
-        switchboard: Switchboard,
+        writer: Writer,
+        logs: LogWriter,
+        requests: ChildRequests,
         zygote: Zygote,
         settings: Settings,
     ) -> None:
-        self._lease, self._exchange, self._journal, self._switchboard = lease, exchange, journal, switchboard
+        self._lease, self._writer, self._logs, self._requests = lease, writer, logs, requests
         self._settings = settings
-        self.bell, self._events_bell = Bell(), Bell()
+        self.wakeup, self._events_wakeup = Wakeup(), Wakeup()
         self.held: dict[int, Held] = {}
         self.supervisor = Supervisor(zygote, lease.database, settings, self)
         self._emitted: deque[tuple[Held, int, int, str | None, str]] = deque()
         self._ended: deque[tuple[int, Held]] = deque(maxlen=2000)
         self._storing = False
-        exchange.deferred = self.bell.ring
+        writer.deferred = self.wakeup.set
 
     async def adopt(self) -> None:
         while not self._lease.draining:
@@ -63,7 +63,7 @@ class Triggerer:
                 self.held[row[1]] = Held(row[0], sys.intern(row[2]))
             self.place(rows)
             if len(rows) < ADOPT_BATCH:
-                await self.bell.wait(self._lease.poll_seconds)
+                await self.wakeup.wait(self._lease.poll_seconds)
 
     def place(self, rows: list[Any]) -> None:
         """Start claimed waits, each on the loop where it belongs."""
@@ -85,7 +85,7 @@ class Triggerer:
 
     async def place_again(self, tokens: list[int]) -> None:
         """Start waits that this node holds afresh from their rows, with the state that they last reported."""
-        await self._exchange.waits_stored()
+        await self._writer.waits_stored()
         for start in range(0, len(tokens), ADOPT_BATCH):
             batch = {token: self.held[token].id for token in tokens[start : start + ADOPT_BATCH] if token in self.held}
             rows = await self._lease.database.insist("read_waits", list(batch.values()))
@@ -100,17 +100,17 @@ class Triggerer:
         if type(message) is not Outcomes:
             if type(message) is Counts and loop is self.supervisor.shared:
                 metrics.loop_lag.set(message.lag or 0)
-            self._switchboard.serve(loop.child, message)
+            self._requests.serve(loop.child, message)
             return
         for token in message.confirm:
-            self._exchange.confirm(token, lambda stored, token=token: loop.send(Stored(token, stored)))  # type: ignore[misc]
+            self._writer.confirm(token, lambda stored, token=token: loop.send(Stored(token, stored)))  # type: ignore[misc]
         for wait_id, text in message.reports:
-            self._journal.report(wait_id, text)
+            self._logs.report(wait_id, text)
         for wait_id, try_number, text in message.printed:
-            self._journal.write(wait_id, try_number, text)
+            self._logs.write(wait_id, try_number, text)
         if message.emitted:
             self._emitted.extend((self.held[event[0]], *event) for event in message.emitted if event[0] in self.held)
-            self._events_bell.ring()
+            self._events_wakeup.set()
         if message.outcomes:
             for outcome in message.outcomes:
                 held = self.held.get(outcome.token)
@@ -123,12 +123,12 @@ class Triggerer:
         for outcome in outcomes:
             if outcome.kind != "progress":
                 self._forget(outcome.token)
-        self._exchange.from_waits(outcomes)
+        self._writer.from_waits(outcomes)
         for kind, count in Counter(outcome.kind for outcome in outcomes).items():
             if kind not in ("progress", "returned"):
                 _count(kind).inc(count)
         if was_full:
-            self.bell.ring()
+            self.wakeup.set()
 
     def _forget(self, token: int) -> None:
         if (held := self.held.pop(token, None)) and held.loop:
@@ -140,7 +140,7 @@ class Triggerer:
         while True:
             if not self._emitted:
                 self._storing = False
-                await self._events_bell.wait(3600)
+                await self._events_wakeup.wait(3600)
             self._storing = True
             if batch := take(self._emitted, lambda event: len(event[4])):
                 helds, *columns = zip(*batch, strict=True)
@@ -158,7 +158,7 @@ class Triggerer:
             if self._lease.surplus <= 0 or not self._lease.connected:
                 continue
             await asyncio.sleep(1)  # A burst evens itself out.
-            if (surplus := self._lease.surplus) > 0 and self._exchange.idle:
+            if (surplus := self._lease.surplus) > 0 and self._writer.idle:
                 log.info("giving waits to other triggerers", count=surplus)
                 self._tell(list(itertools.islice(reversed(self.held), surplus)), lambda tokens: Drop(tokens, True))
                 soon = time.monotonic() - last_shed < pause + 10
@@ -174,7 +174,7 @@ class Triggerer:
         if kind == "revoke" and ours:
             for token in ours:
                 self._forget(token)
-            self.bell.ring()
+            self.wakeup.set()
 
     def _tell(self, tokens: list[int], message: Any) -> None:
         by_loop = defaultdict(list)
@@ -189,7 +189,7 @@ class Triggerer:
         await self.supervisor.stop()
         while self._emitted or self._storing:
             await asyncio.sleep(0.002)
-        await self._exchange.waits_stored()
+        await self._writer.waits_stored()
         while not (await self._lease.call("hand_over"))[0][0]:
             pass
         self.held.clear()

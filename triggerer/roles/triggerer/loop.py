@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from triggerer.roles.children.child import Child
-from triggerer.runtime.hosts.marks import open_cell
+from triggerer.runtime.hosts.progress import open_cell
 from triggerer.runtime.messages import Message
 
 SAMPLE_SECONDS = 0.05

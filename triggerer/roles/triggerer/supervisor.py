@@ -17,7 +17,7 @@ import structlog
 from triggerer.roles import metrics
 from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.triggerer.loop import SAMPLE_SECONDS, Held, Loop
-from triggerer.runtime.hosts.marks import TOKEN, TURNS
+from triggerer.runtime.hosts.progress import TOKEN, TURNS
 from triggerer.runtime.hosts.zygote import LOOP
 from triggerer.runtime.messages import Drop, Message, Outcome, Stop, Stopped, Stuck
 from triggerer.settings import Settings

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import anyio.to_thread
 
-from triggerer.authoring.errors import UsageError
-from triggerer.authoring.modules import load_driver
+from triggerer.errors import UsageError
+from triggerer.loading.modules import load_driver
 from triggerer.settings import Settings
 
 TASK_NAME = "triggerer.run_step"

@@ -9,14 +9,14 @@ from typing import Any, Protocol
 import msgspec
 import structlog
 
-from triggerer.authoring.errors import FailTask, explain
-from triggerer.authoring.masking import mask
-from triggerer.roles.bell import Bell
+from triggerer.connections.masking import mask
+from triggerer.errors import FailTask, explain
 from triggerer.roles.lease import Lease
+from triggerer.roles.wakeup import Wakeup
 from triggerer.roles.worker.work import Work
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome
-from triggerer.runtime.waits.terms import Kind
 from triggerer.settings import Settings
+from triggerer.waits.options import Kind
 
 LONGEST_RESEND_GAP = 300.0
 _STOP_SECONDS = 5.0  # A runner hears within a second, and gives the step two more to unwind.
@@ -53,7 +53,7 @@ class _Sent:
 class Dispatcher:
     def __init__(self, remote: RemoteExecutor, lease: Lease, settings: Settings) -> None:
         self._remote, self._lease, self._first_gap = remote, lease, settings.lease * 3
-        self.bell = Bell()
+        self.wakeup = Wakeup()
         self._sent: dict[int, _Sent] = {}
         self._ended: list[int] = []
         self._orders: set[tuple[int, str]] = set()
@@ -62,7 +62,7 @@ class Dispatcher:
         token = work.step.job.token
         sent = self._sent[token] = _Sent(work)
         work.relay = functools.partial(self._relay, token)
-        self.bell.ring()
+        self.wakeup.set()
         try:
             return await asyncio.shield(sent.ended)
         except asyncio.CancelledError:
@@ -74,7 +74,7 @@ class Dispatcher:
                 sent.sender.cancel()
             del self._sent[token]
             self._ended.append(token)
-            self.bell.ring()
+            self.wakeup.set()
 
     def _relay(self, token: int, message: Announce | Drop | Nudge) -> None:
         if not isinstance(message, Announce):  # A runner hears those from the store itself.
@@ -82,12 +82,12 @@ class Dispatcher:
 
     def _order(self, token: int, what: str) -> None:
         self._orders.add((token, what))
-        self.bell.ring()
+        self.wakeup.set()
 
     async def tend(self) -> None:
         """The loop that offers steps and collects their answers."""
         while True:
-            await self.bell.wait(self._lease.poll_seconds if self._sent else 3600)
+            await self.wakeup.wait(self._lease.poll_seconds if self._sent else 3600)
             sent, ended, orders = dict(self._sent), self._ended, list(self._orders)
             if not sent and not ended:
                 continue

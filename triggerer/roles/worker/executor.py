@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import pkgutil
 
-from triggerer.authoring.errors import UsageError, nearest
+from triggerer.errors import UsageError, nearest
 from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.lease import Lease
 from triggerer.roles.worker.dispatcher import Dispatcher, RemoteExecutor

@@ -13,13 +13,13 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from triggerer.authoring.context import Job
-from triggerer.authoring.masking import mask
-from triggerer.roles.children.member import Crashed
+from triggerer.connections.masking import mask
 from triggerer.roles.children.pool import IDLE_SECONDS, ProcessPool
-from triggerer.roles.children.switchboard import Switchboard
+from triggerer.roles.children.process import Crashed
+from triggerer.roles.children.requests import ChildRequests
 from triggerer.roles.children.zygote import Zygote, open_zygote
 from triggerer.roles.folder import REREAD_SECONDS
-from triggerer.roles.journal import Journal
+from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.worker.work import LocalExecutor, Work
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step, pack
 from triggerer.settings import Settings
@@ -39,14 +39,14 @@ async def open_runner(settings: Settings, folder: Path) -> AsyncIterator[Runner]
 class Runner:
     def __init__(self, database: Database, keyring: Keyring, zygote: Zygote, settings: Settings) -> None:
         self._database, self._keyring, self._folder = database, keyring, zygote.folder
-        self._journal = Journal(database)
-        switchboard = Switchboard(database, self._journal, zygote, settings.check_processes)
-        self._pools = [ProcessPool(zygote, _MOST_AT_ONCE, switchboard.serve), switchboard.pool]
+        self._logs = LogWriter(database)
+        requests = ChildRequests(database, self._logs, zygote, settings.check_processes)
+        self._pools = [ProcessPool(zygote, _MOST_AT_ONCE, requests.serve), requests.pool]
         self._executor = LocalExecutor(self._pools[0])
         self._running: set[Work] = set()
         self._list_at = 0.0
         self._listener: asyncio.Task[None] | None = None
-        self._loops = [asyncio.create_task(self._journal.run()), asyncio.create_task(self._trim())]
+        self._loops = [asyncio.create_task(self._logs.run()), asyncio.create_task(self._trim())]
 
     async def run(self, token: int) -> bool:
         """Run the step and store its answer, unless it was taken or withdrawn. Cancelling this stops the step."""
@@ -54,7 +54,7 @@ class Runner:
         if not (rows := await self._database.insist("take_remote_step", token, name, schema.build())):
             return False
         job, skew = Job(*rows[0]["job"]), rows[0]["clock"] - time.time()
-        work = Work(Step(job, skew), functools.partial(self._journal.write, job.id, job.try_number))
+        work = Work(Step(job, skew), functools.partial(self._logs.write, job.id, job.try_number))
         done = Done(Outcome(job.id, token, "lost", error=f"the worker {name} was stopped while it ran the task"))
         step = asyncio.create_task(self._run_step(work))
         beats = asyncio.create_task(self._beat(work, min(rows[0]["lease"] / 7, 1)))
@@ -83,7 +83,7 @@ class Runner:
     async def _answer(self, token: int, done: Done) -> None:
         if done.outcome and done.outcome.error:  # This machine may have connections that the node has not.
             done.outcome.error = mask(done.outcome.error)
-        await self._journal.flush()
+        await self._logs.flush()
         await self._database.insist("answer_remote_step", token, self._keyring.seal(pack(done)))
 
     async def _beat(self, work: Work, pause: float) -> None:
@@ -100,7 +100,7 @@ class Runner:
             self._keyring.activate(rows[0]["active_key"])
             for order in orders:
                 work.tell(Drop([token], give_back=True) if order == "give_back" else Nudge(order, [token]))
-            if work.member and work.member.waiting and not self._listener:
+            if work.process and work.process.waiting and not self._listener:
                 self._listener = asyncio.create_task(self._database.listen("triggerer", self._hear))
 
     def _hear(self, hint: str | None) -> None:

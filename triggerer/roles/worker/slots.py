@@ -1,4 +1,4 @@
-"""Runs the steps that the exchange claims, one to a slot."""
+"""Runs the steps that the writer claims, one to a slot."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ import structlog
 
 from triggerer.authoring.context import Job
 from triggerer.roles import metrics
-from triggerer.roles.exchange import Exchange
-from triggerer.roles.journal import Journal
 from triggerer.roles.lease import Lease
+from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.worker.work import Executor, Work
+from triggerer.roles.writer import Writer
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step
 
 log = structlog.get_logger()
@@ -23,20 +23,20 @@ _count = functools.cache(metrics.steps.labels)
 
 
 class Worker:
-    def __init__(self, lease: Lease, exchange: Exchange, journal: Journal, executor: Executor, slots: int) -> None:
-        self._lease, self._exchange, self._journal, self._executor = lease, exchange, journal, executor
+    def __init__(self, lease: Lease, writer: Writer, logs: LogWriter, executor: Executor, slots: int) -> None:
+        self._lease, self._writer, self._logs, self._executor = lease, writer, logs, executor
         self.running: dict[int, tuple[Work, asyncio.Task[None]]] = {}
-        exchange.free_slots = lambda: 0 if lease.draining else slots - len(self.running)
-        exchange.start = self._start
+        writer.free_slots = lambda: 0 if lease.draining else slots - len(self.running)
+        writer.start = self._start
 
     def _start(self, rows: list[Any]) -> None:
         skew = self._lease.skew
         for row in rows:
             job = Job(*row)
             if self._lease.draining:
-                self._exchange.from_task(Outcome(job.id, job.token, "returned"))
+                self._writer.from_task(Outcome(job.id, job.token, "returned"))
                 continue
-            work = Work(Step(job, skew), functools.partial(self._journal.write, job.id, job.try_number))
+            work = Work(Step(job, skew), functools.partial(self._logs.write, job.id, job.try_number))
             self.running[job.token] = work, asyncio.create_task(self._run(work))
 
     async def _run(self, work: Work) -> None:
@@ -47,17 +47,17 @@ class Worker:
             done = await (
                 self._executor.run(work) if job.try_deadline is None else self._run_until(work, job.try_deadline)
             )
-            if done.outcome and self._journal.holds(job.id, job.try_number) and done.outcome.kind != "rescheduled":
-                await self._journal.flush()  # Whoever sees the task end can read all of its log.
+            if done.outcome and self._logs.holds(job.id, job.try_number) and done.outcome.kind != "rescheduled":
+                await self._logs.flush()  # Whoever sees the task end can read all of its log.
         except Exception as error:
             done = Done(Outcome(job.id, job.token, "crashed", error=f"the task's process {error}"))
         finally:
             self.running.pop(job.token, None)
-            self._exchange.bell.ring()
+            self._writer.wakeup.set()
         if done.deferral:
-            self._exchange.defer(done.deferral)
+            self._writer.defer(done.deferral)
         elif outcome := done.outcome:
-            self._exchange.from_task(outcome)
+            self._writer.from_task(outcome)
             if outcome.kind in ("error", "failed", "crashed", "lost", "missing"):
                 log.warning("a task's step failed", **_names(job), error=(outcome.error or "").partition("\n")[0])
         _count(done.outcome.kind if done.outcome else "deferred").inc()
@@ -103,7 +103,7 @@ class Worker:
 
     async def describe(self) -> None:
         for work, _ in list(self.running.values()):
-            line = await work.member.child.where() if work.member else ""
+            line = await work.process.child.where() if work.process else ""
             log.info("running a task", **_names(work.step.job), method=work.step.job.method or "execute", line=line)
 
 

@@ -5,29 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from triggerer.roles.children.member import Member
 from triggerer.roles.children.pool import ProcessPool
+from triggerer.roles.children.process import PooledProcess
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step
 
 
 class Work:
-    __slots__ = ("log", "member", "relay", "step")
+    __slots__ = ("log", "process", "relay", "step")
 
     def __init__(self, step: Step, log: Callable[[str], None]) -> None:
         self.step = step
         self.log = log  # Adds text to the try's log.
-        self.member: Member | None = None  # The local process that runs it, if one does.
+        self.process: PooledProcess | None = None  # The local process that runs it, if one does.
         self.relay: Callable[[Announce | Drop | Nudge], None] | None = None  # Else the way to the remote one.
 
-    def started(self, member: Member) -> None:
-        self.member = member
+    def started(self, process: PooledProcess) -> None:
+        self.process = process
 
     def tell(self, message: Announce | Drop | Nudge) -> None:
         """Pass a message to the step, if it is waiting in poke or reschedule mode."""
         if self.relay:
             self.relay(message)
-        elif self.member and self.member.waiting:
-            self.member.child.send(message)
+        elif self.process and self.process.waiting:
+            self.process.child.send(message)
 
 
 class Executor(Protocol):

@@ -11,27 +11,27 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from triggerer.authoring import values
+from triggerer import values
 from triggerer.authoring.clients import close_clients
 from triggerer.authoring.context import Context, Job
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import Host
-from triggerer.authoring.memory import decode_state
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
 from triggerer.authoring.trigger import BaseTrigger
+from triggerer.memory import decode_state
 from triggerer.runtime import calls
-from triggerer.runtime.airflow import adapted
+from triggerer.runtime.dag_files.finding import find_task
 from triggerer.runtime.hosts.threads import Threads
-from triggerer.runtime.loading import find_task
 from triggerer.runtime.messages import Call, Called, Outcome
-from triggerer.runtime.specs import Spec, spec_of
-from triggerer.runtime.steps import EXECUTE_AGAIN, WaitEnded, resolved, terms_of
-from triggerer.runtime.waits.findings import use_up_signals
-from triggerer.runtime.waits.making import load_drivers, make_wait
-from triggerer.runtime.waits.poked import poke
-from triggerer.runtime.waits.poller import Poller
-from triggerer.runtime.waits.wait import CLEANUP_SECONDS, Wait, Waits
+from triggerer.runtime.steps import EXECUTE_AGAIN, WaitEnded, options_of, resolved
+from triggerer.waits.airflow_triggers import adapted
+from triggerer.waits.making import load_drivers, make_wait
+from triggerer.waits.part_records import use_up_signals
+from triggerer.waits.poller import Poller
+from triggerer.waits.single_check import poke
+from triggerer.waits.specs import Spec, spec_of
+from triggerer.waits.wait import CLEANUP_SECONDS, Wait, Waits
 
 Keep = Callable[[Outcome], bool]  # Stores an event, and says whether the claim still held.
 
@@ -136,14 +136,14 @@ class StepHost(Host):
         job, task = context.job, context["task"] or sensor
         made_by_task = type(sensor) is not type(task)
         enclosed = made_by_task or overrides(task, "execute")  # Code of the user's goes on after the wait.
-        terms = terms_of(sensor, job, trigger, True)
-        spec, memory = spec_of(trigger, terms, job.try_number), context.stored_state()
+        options = options_of(sensor, job, trigger, True)
+        spec, memory = spec_of(trigger, options, job.try_number), context.stored_state()
         use_up_signals(job)
         self.may_give_back = not enclosed and (not job.waits or _alike(sensor, task.for_step(context)))
         if job.waits or memory != job.memory:
             self.ask("begin_wait", job.id, job.token, memory, self.may_give_back)
         again = made_by_task or (enclosed and job.method in (None, EXECUTE_AGAIN))  # A retry must reach that code.
-        resume = (EXECUTE_AGAIN, sensor.task_id, 0) if again else ("execute_complete", None, terms.number)
+        resume = (EXECUTE_AGAIN, sensor.task_id, 0) if again else ("execute_complete", None, options.number)
 
         def keep(event: Outcome) -> bool:
             return bool(self.ask("keep_event", job.id, job.token, event.value, event.acked, event.memory, *resume))

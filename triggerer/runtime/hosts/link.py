@@ -10,13 +10,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from triggerer.authoring.errors import Explained, PassingFault
 from triggerer.authoring.trigger import current_wait
+from triggerer.errors import Explained, PassingFault
 from triggerer.runtime import messages
 from triggerer.runtime.hosts.inplace import StepHost
 from triggerer.runtime.messages import Announce, Ask, Call, Called, Counts, Forward, Message, Reply, Report, Withdraw
-from triggerer.runtime.waits.polling import PollingWait
-from triggerer.runtime.waits.terms import Cut
+from triggerer.waits.options import Cut
+from triggerer.waits.polling import PollingWait
 
 
 class LinkedHost(StepHost):

@@ -11,12 +11,11 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from triggerer.authoring import modules
 from triggerer.authoring.clients import close_clients
-from triggerer.authoring.errors import CodeMissing, UsageError, explain
 from triggerer.authoring.trigger import current_wait
-from triggerer.runtime.airflow import import_class, revived
-from triggerer.runtime.hosts import marks
+from triggerer.errors import CodeMissing, UsageError, explain
+from triggerer.loading import modules
+from triggerer.runtime.hosts import progress
 from triggerer.runtime.hosts.link import LinkedHost
 from triggerer.runtime.hosts.threads import Threads
 from triggerer.runtime.messages import (
@@ -32,13 +31,14 @@ from triggerer.runtime.messages import (
     Stored,
     Stuck,
 )
-from triggerer.runtime.specs import Spec, read_spec
-from triggerer.runtime.waits.making import load_drivers, make_wait
-from triggerer.runtime.waits.poller import Poller
-from triggerer.runtime.waits.terms import Terms
-from triggerer.runtime.waits.wait import Wait, Waits
-from triggerer.runtime.waits.watching import WatcherWait
 from triggerer.settings import from_environment
+from triggerer.waits.airflow_triggers import import_class, revived
+from triggerer.waits.making import load_drivers, make_wait
+from triggerer.waits.options import WaitOptions
+from triggerer.waits.poller import Poller
+from triggerer.waits.specs import Spec, read_spec
+from triggerer.waits.wait import Wait, Waits
+from triggerer.waits.watching import WatcherWait
 
 TICK_SECONDS = 0.25
 STOP_SECONDS = 5.0
@@ -60,7 +60,7 @@ class LoopHost(LinkedHost):
         self._stopping = asyncio.Event()
         self._threads = Threads()
         self._loop.set_default_executor(self._threads)
-        marks.install(cell)
+        progress.install(cell)
         gc.set_threshold(50_000, 20, 100)  # Waits live long, so frequent collections only walk them again.
         sys.stdout = sys.stderr = _WaitOutput(self, sys.stdout)
         self.listen(self._handle)
@@ -78,7 +78,7 @@ class LoopHost(LinkedHost):
         return await self._loop.run_in_executor(None, function, *args)
 
     def _tick(self, due: float, lag: float, count: int) -> None:
-        marks.cell[marks.TURNS] += 1
+        progress.cell[progress.TURNS] += 1
         now = self._loop.time()
         lag = max(lag, now - due)
         if count % 4 == 0:
@@ -132,7 +132,7 @@ class LoopHost(LinkedHost):
         try:
             spec = read_spec(adoption.spec)
         except ValueError as error:  # A newer version may have written it.
-            self._refuse(adoption, Spec("", "", Terms()), CodeMissing(f"cannot read the stored trigger: {error}"))
+            self._refuse(adoption, Spec("", "", WaitOptions()), CodeMissing(f"cannot read the stored trigger: {error}"))
             return
         if spec.classpath in self._ready:
             self._start(adoption, spec)
@@ -157,18 +157,21 @@ class LoopHost(LinkedHost):
             self._refuse(adoption, spec, problem) if problem else self._start(adoption, spec)
 
     def _start(self, adoption: Adoption, spec: Spec) -> None:
-        cell = marks.cell
-        cell[marks.TURNS] += 1
-        cell[marks.TOKEN] = adoption.token
+        cell = progress.cell
+        cell[progress.TURNS] += 1
+        cell[progress.TOKEN] = adoption.token
         wait = None
         try:
             if adoption.watcher is None:
                 wait = make_wait(self._poller, adoption.id, adoption.token, spec)
             else:
                 trigger = revived(spec.classpath, spec.arguments)
-                wait = WatcherWait(self._waits, adoption.id, adoption.token, trigger, spec.terms, self._emit)
+                wait = WatcherWait(self._waits, adoption.id, adoption.token, trigger, spec.options, self._emit)
                 wait.watcher = adoption.watcher
-            spec.terms.place, spec.terms.limit_name = sys.intern(spec.terms.place), sys.intern(spec.terms.limit_name)
+            spec.options.place, spec.options.limit_name = (
+                sys.intern(spec.options.place),
+                sys.intern(spec.options.limit_name),
+            )
             wait.try_number = spec.try_number
             wait.restore(adoption.memory, adoption.report)
             self._waits.live[adoption.token] = wait
@@ -177,11 +180,11 @@ class LoopHost(LinkedHost):
             if wait:
                 wait.stop()
             self._refuse(adoption, spec, error)
-        cell[marks.TOKEN] = 0
+        cell[progress.TOKEN] = 0
 
     def _refuse(self, adoption: Adoption, spec: Spec, error: BaseException) -> None:
-        spec.terms.silent_fail = False  # With no trigger there is nothing to go on with.
-        outcome = Wait(self._waits, adoption.id, adoption.token, None, spec.terms).error_outcome(error)
+        spec.options.silent_fail = False  # With no trigger there is nothing to go on with.
+        outcome = Wait(self._waits, adoption.id, adoption.token, None, spec.options).error_outcome(error)
         self.outcome(outcome or Outcome(adoption.id, adoption.token, "error", error=explain(error)))
 
     def batch(self) -> Outcomes:
@@ -217,7 +220,7 @@ class LoopHost(LinkedHost):
         self.send(Stuck(kind))
 
     def spawn(self, work: Coroutine[Any, Any, None], token: int) -> asyncio.Task[None]:
-        return asyncio.Task(marks.Marked(work, token), loop=self._loop, name="wait")
+        return asyncio.Task(progress.Tracked(work, token), loop=self._loop, name="wait")
 
 
 class _WaitOutput(io.TextIOBase):

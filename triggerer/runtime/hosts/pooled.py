@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from triggerer.authoring.errors import CodeMissing
+from triggerer.errors import CodeMissing
 from triggerer.runtime import calls
 from triggerer.runtime.callbacks import run_callback
+from triggerer.runtime.dag_files.finding import find_dag
+from triggerer.runtime.dag_files.inspecting import inspect_file
 from triggerer.runtime.hosts.link import LinkedHost
-from triggerer.runtime.inspecting import inspect_file
-from triggerer.runtime.loading import find_dag
 from triggerer.runtime.messages import (
     Answer,
     Call,
@@ -27,14 +27,14 @@ from triggerer.runtime.messages import (
     Outcome,
     RunCallback,
     Step,
-    Train,
+    StepBatch,
     Waiting,
 )
+from triggerer.runtime.step_batches import go_on
 from triggerer.runtime.steps import run_step
-from triggerer.runtime.train import go_on
-from triggerer.runtime.waits.polling import PollingWait
-from triggerer.runtime.waits.terms import Trouble, grace, timeout_message, verdict
-from triggerer.runtime.waits.wait import Wait, kind_of
+from triggerer.waits.options import Trouble, grace, timeout_message, verdict
+from triggerer.waits.polling import PollingWait
+from triggerer.waits.wait import Wait, kind_of
 
 
 class PooledHost(LinkedHost):
@@ -48,11 +48,13 @@ class PooledHost(LinkedHost):
                     wait.stop(Outcome(wait.id, wait.token, "returned"))
 
         self.listen(handle)
-        terms, kind = wait.terms, kind_of(wait.trigger)
-        left = terms.deadline and max(terms.deadline - self.now(), 0) + grace(terms, isinstance(wait, PollingWait))
-        error = timeout_message(terms, kind, f"{kind} blocked its process", faulted=True)
+        options, kind = wait.options, kind_of(wait.trigger)
+        left = options.deadline and max(options.deadline - self.now(), 0) + grace(
+            options, isinstance(wait, PollingWait)
+        )
+        error = timeout_message(options, kind, f"{kind} blocked its process", faulted=True)
         overdue = Outcome(
-            wait.id, wait.token, verdict(terms, Trouble.TIMEOUT_IN_FAULT) or "failed", None, error, kill="timeout"
+            wait.id, wait.token, verdict(options, Trouble.TIMEOUT_IN_FAULT) or "failed", None, error, kill="timeout"
         )
         self.send(Waiting(True, left, overdue))
         try:
@@ -61,17 +63,17 @@ class PooledHost(LinkedHost):
             self.send(Waiting(False))
             self.stop_listening()
 
-    def serve(self, folder: Path, track: socket.socket, output: int) -> None:
-        """`track` and `output`, the node's end of the pipe that this process prints to, are for trains."""
+    def serve(self, folder: Path, channel: socket.socket, output: int) -> None:
+        """`channel` and `output`, the node's end of the pipe that this process prints to, are for batches."""
         # SIGTERM unwinds the user's code, so that its `finally` blocks run.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         self._folder, self._home, self._files = folder, os.open(".", os.O_RDONLY), set[str | None]()
         while True:
             for message in self.receive():
-                first, *rest = message.steps if type(message) is Train else [message]
+                first, *rest = message.steps if type(message) is StepBatch else [message]
                 answer = self._serve(first)
                 for step in rest:
-                    if type(answer) is not Done or not go_on(track, output, answer):
+                    if type(answer) is not Done or not go_on(channel, output, answer):
                         break
                     answer = self._serve(step)
                 if answer:

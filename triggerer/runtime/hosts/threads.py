@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from triggerer.authoring.trigger import current_wait
-from triggerer.runtime.waits.wait import Wait, kind_of
+from triggerer.waits.wait import Wait, kind_of
 
 MAX_THREADS = 2000
 MAX_ABANDONED = 100

@@ -21,12 +21,14 @@ from typing import Any, NoReturn
 
 import uvloop
 
-from triggerer.authoring import decorators, host, modules, preload  # noqa: F401
+from triggerer.authoring import decorators, host  # noqa: F401
+from triggerer.loading import modules
 from triggerer.runtime import messages
+from triggerer.runtime.dag_files import preload
+from triggerer.runtime.dag_files.inputs import report_inputs
 from triggerer.runtime.hosts.loop import LoopHost
-from triggerer.runtime.hosts.marks import CELL_BYTES
 from triggerer.runtime.hosts.pooled import PooledHost
-from triggerer.runtime.inputs import report_inputs
+from triggerer.runtime.hosts.progress import CELL_BYTES
 from triggerer.settings import from_environment
 
 NEWS = struct.Struct("ii")
@@ -43,7 +45,7 @@ class _CurrentStderr:
 def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
     code = 1
     try:
-        inbox, outbox, output, notes, track, unread = descriptors
+        inbox, outbox, output, notes, channel, unread = descriptors
         os.setpgid(0, 0)  # So that one signal reaches all that it starts.
         if _libc:
             _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -66,7 +68,7 @@ def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
         if isinstance(own, LoopHost):
             uvloop.run(own.serve(folder, notes))
         else:
-            own.serve(folder, socket.socket(fileno=track), unread)
+            own.serve(folder, socket.socket(fileno=channel), unread)
     except KeyboardInterrupt:
         code = 0
     except BaseException:

@@ -9,8 +9,8 @@ select triggerer.reconcile($1, $2, $3);
 -- name: heartbeat
 select * from triggerer.heartbeat($1, $2, $3, $4, $5, $6);
 
--- name: exchange
-select * from triggerer.exchange($1, $2, $3, $4, $5, $6);
+-- name: write_and_claim
+select * from triggerer.write_and_claim($1, $2, $3, $4, $5, $6);
 
 -- name: adopt
 select * from triggerer.adopt($1, $2, $3, $4);
@@ -45,7 +45,7 @@ select coalesce((select r.dag_id || '.' || t.name || ' of run ' || r.run_id
                 (select 'watcher ' || asset || '.' || name from triggerer.watcher where wait = $1));
 
 -- name: stored_events
--- Asked apart from the exchange, whose reply may have been lost.
+-- Asked apart from `write_and_claim`, whose reply may have been lost.
 select event_token from triggerer.task where id = any($1::bigint[]) and event_token is not null;
 
 -- name: append_logs

@@ -1,4 +1,4 @@
--- What a node calls: its lease, the exchange of outcomes for work, and the sweep. Each begins with `enter`.
+-- What a node calls: its lease, its outcomes and claims, and the sweep. Each begins with `enter`.
 
 -- `triggerer run` looks after its own run, and services after all others.
 create or replace function in_scope(me node, queue text) returns boolean language sql immutable
@@ -161,7 +161,7 @@ end $$;
 
 -- A node's one write: stores what its triggers and tasks came to, then claims up to `want` tasks. One commit
 -- therefore takes an event to a worker.
-create or replace function exchange(
+create or replace function write_and_claim(
     node_id text, node_session bigint, from_waits outcome[], from_tasks outcome[], deferrals deferral[], want int
 ) returns setof job language plpgsql as $$
 declare me node := enter(node_id, node_session); batch record; ids bigint[];

@@ -1,0 +1,1 @@
+"""Imports users' code from the DAG folder."""

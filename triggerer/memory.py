@@ -1,0 +1,34 @@
+"""What the store keeps for a task or a watcher between its checks."""
+
+from typing import Any
+
+import msgspec
+
+from triggerer import values
+
+MAX_STATE_BYTES = 64 * 1024
+
+
+class Memory(msgspec.Struct, tag_field="version", tag=2, omit_defaults=True):
+    state: str = "{}"  # `context["state"]`, as a stored value.
+    parts: dict[str, Any] | None = None  # What the parts of a combined wait have found.
+
+    @staticmethod
+    def read(text: str | None) -> "Memory":
+        return _read(text) if text else Memory()
+
+    def text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+_read = msgspec.json.Decoder(Memory).decode
+
+
+def decode_state(memory: str | None) -> dict[str, Any]:
+    return values.decode(Memory.read(memory).state) or {}
+
+
+def encode_state(state: dict[str, Any], memory: str | None = None) -> str | None:
+    """`memory`, with this state in the place of its own. It is the same text if the state is."""
+    record, text = Memory.read(memory), values.encode(state, "context['state']", limit=MAX_STATE_BYTES)
+    return memory if text == record.state else msgspec.structs.replace(record, state=text).text()

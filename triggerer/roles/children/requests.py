@@ -1,0 +1,69 @@
+"""Serves what child processes ask of their node: the store's answers, and calls of users' blocking functions."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Coroutine
+from typing import Any
+
+from triggerer.roles import metrics
+from triggerer.roles.children.child import Child
+from triggerer.roles.children.functions import Functions
+from triggerer.roles.children.pool import ProcessPool
+from triggerer.roles.children.zygote import Zygote
+from triggerer.roles.log_writer import LogWriter
+from triggerer.runtime.messages import Ask, Counts, Forward, Reply, Report, Withdraw
+from triggerer.store.database import QUESTIONS, Database, Unavailable
+
+
+class ChildRequests:
+    def __init__(self, database: Database, logs: LogWriter, zygote: Zygote, processes: int) -> None:
+        self._database, self._logs = database, logs
+        self.pool = ProcessPool(zygote, processes, self.serve)
+        self._functions = Functions(self.pool, logs)
+        self._requests: defaultdict[Child, dict[int, asyncio.Task[None]]] = defaultdict(dict)
+        # Questions leave connections free for the node's own writes.
+        self._asking = asyncio.Semaphore(2)
+
+    def serve(self, child: Child, message: Any) -> None:
+        match message:
+            case Ask():
+                self._begin(child, message.id, self._answer(child, message))
+            case Forward():
+                self._begin(child, message.id, self._forward(child, message))
+            case Withdraw():
+                if task := self._requests.get(child, {}).get(message.id):
+                    task.cancel()
+            case Report():
+                self._logs.report(message.id, message.text)
+            case Counts():
+                for name, label, count in message.counts:
+                    if counter := {"checks": metrics.checks, "requests": metrics.requests}.get(name):
+                        counter.labels(metrics.bounded(label)).inc(count)
+
+    def _begin(self, child: Child, request_id: int, work: Coroutine[Any, Any, None]) -> None:
+        if child not in self._requests:
+            child.exited.add_done_callback(lambda _: [task.cancel() for task in self._requests.pop(child).values()])
+        requests = self._requests[child]
+        requests[request_id] = task = asyncio.create_task(work)
+        task.add_done_callback(lambda _: requests.get(request_id) is task and requests.pop(request_id))
+
+    async def _answer(self, child: Child, ask: Ask) -> None:
+        try:
+            if ask.question not in QUESTIONS:
+                raise LookupError(ask.question)
+            if ask.patient:
+                async with self._asking:
+                    rows = await self._database.insist(ask.question, *ask.args)
+            else:  # It blocks a loop, so it must not queue behind those that wait out an outage.
+                rows = await self._database.fetch(ask.question, *ask.args, timeout=1)
+            reply = Reply(ask.id, [list(row) for row in rows])
+        except Unavailable as error:
+            reply = Reply(ask.id, error=f"triggerer's database is away: {error}", passing=True)
+        except Exception as error:
+            reply = Reply(ask.id, error=f"the store refused {ask.question}: {error}")
+        child.reply(reply)
+
+    async def _forward(self, child: Child, forward: Forward) -> None:
+        child.reply(Reply(forward.id, called=await self._functions.call(forward.call, forward.limit)))

@@ -1,0 +1,167 @@
+"""The node's writer: it stores outcomes and claims tasks in one statement.
+
+It writes at once when idle, and whatever arrives during a write makes the next batch.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, TypeVar
+
+import structlog
+from msgspec.structs import astuple
+
+from triggerer.connections.masking import mask
+from triggerer.roles.lease import Lease
+from triggerer.roles.wakeup import Wakeup
+from triggerer.runtime.messages import Deferral, Outcome
+from triggerer.store.database import BadValue
+
+BATCH = 1000
+BATCH_BYTES = 32 * 1024 * 1024
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+
+def take(queue: deque[T], size: Callable[[T], int]) -> list[T]:
+    """The next batch off a queue."""
+    batch: list[T] = []
+    weight = 0
+    while queue and len(batch) < BATCH and weight < BATCH_BYTES:
+        batch.append(item := queue.popleft())
+        weight += size(item)
+    return batch
+
+
+def _outcome_size(outcome: Outcome) -> int:
+    return len(outcome.value or "")
+
+
+def _latest(outcomes: list[Outcome]) -> Iterable[Outcome]:
+    """Only a wait's last change of state: of two in one statement, PostgreSQL would keep either."""
+    return {(outcome.token, outcome.kind): outcome for outcome in outcomes}.values()
+
+
+class Writer:
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
+        self.wakeup = Wakeup()
+        self.free_slots: Callable[[], int] = lambda: 0
+        self.start: Callable[[list[Any]], None] = lambda jobs: None
+        self.deferred: Callable[[], None] = lambda: None
+        self._from_waits: deque[Outcome] = deque()
+        self._from_tasks: deque[Outcome] = deque()
+        self._deferrals: deque[Deferral] = deque()
+        self._writing: list[Outcome | Deferral] = []
+        self._waits_reported = self._waits_written = 0
+        self._to_confirm: dict[int, Callable[[bool], None]] = {}
+
+    def from_waits(self, outcomes: list[Outcome]) -> None:
+        self._waits_reported += len(outcomes)
+        self._from_waits.extend(map(_masked, outcomes))
+        self.wakeup.set()
+
+    def from_task(self, outcome: Outcome) -> None:
+        self._from_tasks.append(_masked(outcome))
+        self.wakeup.set()
+
+    def defer(self, deferral: Deferral) -> None:
+        seal = self._lease.keyring.seal
+        deferral.about, deferral.spec = seal(deferral.about), seal(deferral.spec)
+        self._deferrals.append(deferral)
+        self.wakeup.set()
+
+    def confirm(self, token: int, tell: Callable[[bool], None]) -> None:
+        """Call `tell` with whether the event of this claim was stored, once that is known."""
+        self._to_confirm[token] = tell
+
+    @property
+    def idle(self) -> bool:
+        return not (self._from_waits or self._from_tasks or self._deferrals or self._writing)
+
+    async def waits_stored(self) -> None:
+        """Return once all that waits have reported so far is in the store."""
+        reported = self._waits_reported
+        while self._waits_written < reported:
+            await asyncio.sleep(0.002)
+
+    def tokens(self) -> Iterable[int]:
+        return (
+            item.token for item in itertools.chain(self._from_waits, self._from_tasks, self._deferrals, self._writing)
+        )
+
+    def notice(self, kind: str, tokens: Collection[int]) -> None:
+        """The store itself refuses the outcomes of lost claims."""
+
+    async def run(self) -> None:
+        while True:
+            if self.idle:
+                await self.wakeup.wait(self._lease.poll_seconds)
+            from_waits, from_tasks = take(self._from_waits, _outcome_size), take(self._from_tasks, _outcome_size)
+            deferrals = take(self._deferrals, lambda deferral: len(deferral.spec) + len(deferral.kwargs or ""))
+            self._writing = [*from_waits, *from_tasks, *deferrals]
+            # A slot is free only once its last task's outcome is in this write or an earlier one.
+            want = max(self.free_slots() - len(self._from_tasks) - len(self._deferrals), 0)
+            if not self._writing and not want:
+                continue
+            try:
+                await self._write(_latest(from_waits), from_tasks, deferrals, want)
+            except BadValue as error:
+                log.error("the database refused a batch, so each outcome is written alone", error=str(error))
+                await self._write_singly(from_waits, from_tasks, deferrals)
+            self._waits_written += len(from_waits)
+            if deferrals:
+                self.deferred()
+            if self._to_confirm:
+                await self._tell_stored(from_waits)
+            self._writing = []
+
+    async def _write(
+        self, from_waits: Iterable[Outcome], from_tasks: list[Outcome], deferrals: list[Deferral], want: int = 0
+    ) -> None:
+        rows = [[astuple(item) for item in items] for items in (from_waits, from_tasks, deferrals)]
+        if jobs := await self._lease.call("write_and_claim", *rows, want):
+            self.start(jobs)
+
+    async def _write_singly(self, *kinds: list[Any]) -> None:
+        """A value that PostgreSQL refuses fails its own task, and not the node or the rest of its batch."""
+        for place, items in enumerate(kinds):
+            for item in items:
+                alone: list[Any] = [[item] if each == place else [] for each in range(len(kinds))]
+                try:
+                    await self._write(*alone)
+                except BadValue as error:
+                    failed = [Outcome(item.id, item.token, "failed", error=f"its outcome cannot be stored: {error}")]
+                    await self._insist_on(failed)
+        await asyncio.sleep(0 if any(kinds) else 1)  # With nothing to write, it was the claim that failed.
+        self.wakeup.set()
+
+    async def _insist_on(self, failed: list[Outcome]) -> None:
+        try:
+            await self._write(failed, failed, [])
+        except BadValue as error:
+            log.error("the database refused to fail a task; trying again", error=str(error))
+            self._from_tasks.extend(failed)
+            self.from_waits(failed)
+            await asyncio.sleep(1)
+
+    async def _tell_stored(self, written: list[Outcome]) -> None:
+        if asked := [
+            outcome for outcome in written if outcome.kind != "progress" and outcome.token in self._to_confirm
+        ]:
+            rows = await self._lease.database.insist("stored_events", [outcome.id for outcome in asked])
+            stored = {token for (token,) in rows}
+            for outcome in asked:
+                if tell := self._to_confirm.pop(outcome.token, None):
+                    tell(outcome.token in stored)
+
+
+def _masked(outcome: Outcome) -> Outcome:
+    if outcome.error:
+        outcome.error = mask(outcome.error)
+    return outcome

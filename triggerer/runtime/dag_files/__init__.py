@@ -1,0 +1,1 @@
+"""Reads DAG files: their outlines for the scheduler, and their tasks for a step."""

@@ -1,0 +1,40 @@
+"""Finds a job's task in the current code."""
+
+import contextlib
+from types import ModuleType
+
+from triggerer.authoring.context import Context, Job
+from triggerer.authoring.dag import DAG, MODULE_DAGS
+from triggerer.authoring.operator import BaseOperator
+from triggerer.errors import CodeMissing, explain, is_users_file
+from triggerer.loading import modules
+
+
+def dags_of(module: ModuleType) -> list[DAG]:
+    """The DAGs that a file made, and those that it imports from an installed package."""
+    imported = [value for value in vars(module).values() if isinstance(value, DAG) and not is_users_file(value.source)]
+    return list(dict.fromkeys([*vars(module).get(MODULE_DAGS, ()), *imported]))
+
+
+def find_dag(job: Job) -> DAG:
+    try:
+        module = modules.load_file(job.file or "")
+    except (Exception, SystemExit) as error:
+        raise CodeMissing(f"cannot load {job.file}: {explain(error)}") from None
+    if "__dags_by_id__" not in vars(module):
+        vars(module)["__dags_by_id__"] = {dag.dag_id: dag for dag in dags_of(module)}
+    dags: dict[str, DAG] = vars(module)["__dags_by_id__"]
+    if job.dag_id not in dags:
+        raise CodeMissing(f"{job.file} no longer defines the DAG {job.dag_id!r}")
+    return dags[job.dag_id]
+
+
+def find_task(job: Job) -> tuple[BaseOperator, Context]:
+    dag = find_dag(job)
+    if job.task_id not in dag.task_dict:
+        raise CodeMissing(f"the DAG {job.dag_id!r} no longer has a task {job.task_id!r}")
+    task, context = dag.task_dict[job.task_id], Context(job, dag)
+    if dag.task_for_run:
+        with contextlib.suppress(Exception):  # The step then fails with it, and its callbacks must still be found.
+            task = dag.task_for_run(task, context)
+    return task, context

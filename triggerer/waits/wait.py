@@ -1,0 +1,271 @@
+"""One wait, and the set of them that a process runs: how a wait starts, ends and is cleaned up."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any, Protocol
+
+from triggerer import values
+from triggerer.authoring.host import host
+from triggerer.authoring.sensor import PokeTrigger
+from triggerer.authoring.trigger import BaseTrigger, Taker, TriggerEvent
+from triggerer.errors import UsageError, explain
+from triggerer.memory import decode_state, encode_state
+from triggerer.runtime.messages import Outcome
+from triggerer.settings import from_environment
+from triggerer.waits.checklog import CheckLog, read_check_log
+from triggerer.waits.options import Trouble, WaitOptions, timeout_message, trouble_of, verdict
+
+CANCEL_SECONDS = 5.0
+CLEANUP_SECONDS = 30.0
+_FAULT_REPORT_PAUSE = 60.0
+
+log = logging.getLogger("trigger")
+
+
+class Sink(Protocol):
+    """Where the waits of a process report."""
+
+    def outcome(self, outcome: Outcome) -> None: ...
+
+    async def store(self, outcome: Outcome) -> bool:
+        """Report an event, and return whether it is now in the database."""
+
+    def report(self, wait_id: int, text: str) -> None: ...
+
+    def stuck(self, kind: str) -> None:
+        """A wait's code goes on although it was cancelled."""
+
+    def spawn(self, work: Coroutine[Any, Any, None], token: int) -> asyncio.Task[None]: ...
+
+
+class Wait:
+    """A trigger with its options. Subclasses drive it; there may be 100,000, so each field counts."""
+
+    __slots__ = (
+        "_log",
+        "_state",
+        "id",
+        "memory",
+        "options",
+        "reported_at",
+        "task",
+        "timer",
+        "token",
+        "trigger",
+        "try_number",
+        "waits",
+    )
+    watcher: int | None = None
+
+    def __init__(self, waits: Waits, wait_id: int, token: int, trigger: Any, options: WaitOptions) -> None:
+        self.waits, self.id, self.token, self.trigger, self.options = waits, wait_id, token, trigger, options
+        self.try_number = 0
+        self.memory: str | None = None
+        self.task: asyncio.Task[None] | None = None
+        self.timer: asyncio.Handle | None = None
+        self.reported_at = 0.0
+        self._state: dict[str, Any] | None = None
+        self._log: CheckLog | None = None
+
+    def begin(self, moved: bool) -> None:
+        raise NotImplementedError
+
+    def poke(self) -> None:
+        """Check now, if that means anything for this wait."""
+
+    def restore(self, memory: str | None, report: str | None) -> None:
+        self.memory = memory
+        if report:
+            self._log = read_check_log(report)
+
+    @property
+    def live(self) -> bool:
+        return self.token in self.waits.live
+
+    @property
+    def taker(self) -> Taker:
+        return Taker(self.id, self.token, self.options.number, self.options.tentative)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        if self._state is None:
+            self._state = decode_state(self.memory)
+        return self._state
+
+    @property
+    def log(self) -> CheckLog:
+        if self._log is None:
+            self._log = CheckLog()
+        return self._log
+
+    def note(self, reason: str, fault: bool = False) -> None:
+        now, changed = host().now(), fault != self.log.faulted
+        self.log.add(reason, fault, now)
+        if changed and (not fault or now > self.reported_at + _FAULT_REPORT_PAUSE) and self.live:
+            # The end of a fault is written only if its start was, so a flapping one costs two writes a minute.
+            if fault or self.log.entries[-2].first_at <= self.reported_at:
+                self.report()
+            if fault:
+                self.reported_at = now
+
+    def report(self) -> None:
+        self.waits.sink.report(self.id, self.log.text())
+
+    def changed_state(self) -> str | None:
+        """The state's text, if it differs from what was last stored."""
+        if self._state is None or (text := encode_state(self._state, self.memory)) == self.memory:
+            return None
+        self.memory = text
+        return text
+
+    def save_state(self) -> None:
+        if memory := self.changed_state():
+            self.waits.sink.outcome(Outcome(self.id, self.token, "progress", memory=memory))
+
+    def set_timer(self, delay: float, callback: Callable[[], None]) -> None:
+        if self.timer:
+            self.timer.cancel()
+        self.timer = self.waits.loop.call_later(delay, callback)
+
+    def event_outcome(self, event: TriggerEvent) -> Outcome:
+        payload = values.encode(event.payload, f"the event of {type(self.trigger).__name__}: payload")
+        return Outcome(
+            self.id, self.token, "success" if self.options.finishes else "event", payload, memory=self.changed_state()
+        )
+
+    def error_outcome(self, error: BaseException) -> Outcome | None:
+        """What an exception from the trigger leads to. None, with the fault noted, if the wait goes on."""
+        text = explain(error, self.options.place)
+        kind = verdict(self.options, trouble_of(error))
+        if kind is None:
+            self.note(text.partition("\nTraceback")[0], fault=True)
+            return None
+        patience = str(from_environment().missing_code_timeout) if kind == "missing" else None
+        return Outcome(self.id, self.token, kind, patience, text)
+
+    def timeout_outcome(self) -> Outcome:
+        faulted = self.log.faulted
+        kind = verdict(self.options, Trouble.TIMEOUT_IN_FAULT if faulted else Trouble.TIMEOUT) or "failed"
+        error = timeout_message(self.options, kind_of(self.trigger), self.log.reason, faulted)
+        return Outcome(self.id, self.token, kind, error=error, kill="timeout")
+
+    def pause_outcome(self, due: float) -> Outcome:
+        """Reschedule mode: the worker is freed until the next check."""
+        self.log.next_at = due
+        return Outcome(self.id, self.token, "rescheduled", due=due)
+
+    def detach(self) -> None:
+        """Take the wait out of the live ones, so that nothing that it does from now on counts."""
+        self.waits.live.pop(self.token, None)
+        if self.timer:
+            self.timer.cancel()
+            self.timer = None
+
+    def conclude(self, outcome: Outcome) -> None:
+        self.detach()
+        if self._log and (outcome.kind != "success" or self.reported_at or self.waits.once) and outcome.kind != "event":
+            self.report()
+        self.waits.sink.outcome(outcome)
+
+    def stop(self, outcome: Outcome | None = None) -> None:
+        """End the wait from outside its own code, with an outcome or, when it is no longer ours, with none."""
+        if outcome:
+            self.conclude(outcome)
+        self.detach()
+        self.abandon_task()
+
+    def abandon_task(self) -> None:
+        if task := self.task:
+            self.task = None
+            task.cancel()
+            self.waits.see_off(task, kind_of(self.trigger))
+
+    async def deliver(self, outcome: Outcome, event: TriggerEvent) -> None:
+        """Store an event that has an `ack`, and only then acknowledge it."""
+        self.detach()
+        outcome.acked = True
+        if await self.waits.sink.store(outcome):
+            await acknowledge(event)
+        elif inspect.iscoroutine(event.ack):
+            event.ack.close()
+
+    def has_cleanup(self) -> bool:
+        return type(self.trigger).cleanup is not BaseTrigger.cleanup
+
+    async def clean_up(self) -> None:
+        if self.has_cleanup():
+            await _contained(self.trigger.cleanup, f"{type(self.trigger).__name__}.cleanup")
+
+
+async def acknowledge(event: TriggerEvent) -> None:
+    if (ack := event.ack) is not None:
+        await _contained(ack if callable(ack) else lambda: ack, "an event's ack")
+
+
+async def _contained(function: Callable[[], Any], what: str) -> None:
+    """The outcome is already decided, so an error here can only be logged."""
+    try:
+        async with asyncio.timeout(CLEANUP_SECONDS):
+            if inspect.isawaitable(result := function()):
+                await result
+    except (Exception, SystemExit) as error:
+        log.warning("%s failed: %s", what, explain(error))
+
+
+def as_event(yielded: Any, trigger: Any) -> TriggerEvent:
+    if not isinstance(yielded, TriggerEvent):
+        raise UsageError(
+            f"{type(trigger).__name__}.run yielded a {type(yielded).__name__}; yield TriggerEvent(payload)"
+        )
+    return yielded
+
+
+def kind_of(trigger: Any) -> str:
+    """The name under which a trigger is counted, blamed, and set apart with its like."""
+    return trigger.poke.label if type(trigger) is PokeTrigger else type(trigger).__name__
+
+
+class Waits:
+    """The waits of one process. With `once`, each makes one check and is then rescheduled."""
+
+    def __init__(self, sink: Sink, once: bool = False) -> None:
+        self.sink, self.once = sink, once
+        self.loop = asyncio.get_running_loop()
+        self.live: dict[int, Wait] = {}
+        self.closing: set[asyncio.Task[None]] = set()
+        self._cancelled: dict[asyncio.Task[None], str] = {}
+
+    def keep(self, task: asyncio.Task[None]) -> None:
+        """Hold a task that outlives its wait, until it ends."""
+        self._cancelled.pop(task, None)
+        if task not in self.closing:
+            self.closing.add(task)
+            task.add_done_callback(self._closed)
+
+    def _closed(self, task: asyncio.Task[None]) -> None:
+        self.closing.discard(task)
+        self._cancelled.pop(task, None)
+
+    def see_off(self, task: asyncio.Task[None], kind: str) -> None:
+        """Hold a cancelled task, and report it if it neither ends nor reaches its clean-up."""
+        self.keep(task)
+        if not self._cancelled:
+            self.loop.call_later(CANCEL_SECONDS / 2, self._look_at_cancelled, set())
+        self._cancelled[task] = kind
+
+    def _look_at_cancelled(self, seen_before: set[asyncio.Task[None]]) -> None:
+        for task in seen_before & self._cancelled.keys():
+            self.sink.stuck(self._cancelled.pop(task))
+            self.closing.discard(task)
+        if self._cancelled:
+            self.loop.call_later(CANCEL_SECONDS / 2, self._look_at_cancelled, set(self._cancelled))
+
+    async def closed(self, seconds: float) -> None:
+        """Wait, for a time, until the acks and clean-ups of ended waits have run."""
+        give_up = self.loop.time() + seconds
+        while self.closing and self.loop.time() < give_up:
+            await asyncio.wait(self.closing, timeout=min(seconds, 0.5))
