@@ -8,11 +8,11 @@ from urllib.parse import quote
 import msgspec
 
 from triggerer import BaseOperator, BaseSensorOperator, UsageError
+from triggerer.authoring.clients import resolved
 from triggerer.authoring.context import Context
 from triggerer.authoring.links import Output
 from triggerer.authoring.parameters import constructor_parameters
 from triggerer.authoring.sensor import overrides
-from triggerer.runtime.steps import resolved
 from triggerer.waits.part_records import PartRecords
 from triggerer.waits.parts import MAX_PARTS, CombinedTrigger
 from triggers.combined import AllOfTrigger, AnyOfTrigger

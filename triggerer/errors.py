@@ -48,6 +48,10 @@ class CodeMissing(Exception):
     """This node cannot load the code of a task or trigger. Another node may."""
 
 
+class CodeChanged(CodeMissing):
+    """The code is there, but has no longer the class, or the parameters, that a stored trigger names."""
+
+
 class Explained(Exception):
     """An error from another process, already put into words there."""
 

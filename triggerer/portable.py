@@ -5,7 +5,7 @@ import importlib
 import inspect
 from typing import Any, Self
 
-from triggerer.errors import CodeMissing, UsageError, explain
+from triggerer.errors import CodeChanged, UsageError, explain
 from triggerer.loading.modules import resolve
 
 
@@ -63,4 +63,4 @@ def rebuild(classpath: str, kwargs: dict[str, Any]) -> Any:
     try:
         return cls(**kwargs)
     except TypeError as error:
-        raise CodeMissing(f"{cls.__name__} no longer takes its stored arguments: {explain(error)}") from None
+        raise CodeChanged(f"{cls.__name__} no longer takes its stored arguments: {explain(error)}") from None

@@ -16,26 +16,28 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from triggerer import values
 from triggerer.authoring import host
-from triggerer.authoring.clients import close_clients
+from triggerer.authoring.clients import close_clients, resolved
 from triggerer.authoring.context import RETURN_VALUE, Context, Job
 from triggerer.authoring.dag import DAG
 from triggerer.authoring.links import Linked
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import moment
 from triggerer.authoring.sensor import BaseSensorOperator
-from triggerer.authoring.trigger import BaseTrigger
+from triggerer.authoring.trigger import BaseTrigger, kill
 from triggerer.errors import UsageError
 from triggerer.loading import modules
-from triggerer.runtime.callbacks import kill
+from triggerer.runtime import steps
 from triggerer.runtime.dag_files.finding import dags_of
 from triggerer.runtime.dag_files.outline import outline
-from triggerer.runtime.hosts.inplace import StepHost
-from triggerer.runtime.messages import Outcome
-from triggerer.runtime.steps import resolved
-from triggerer.runtime.steps import run_task as run_step
-from triggerer.waits.specs import read_spec
+from triggerer.runtime.hosts.step import StepHost
+from triggerer.waits.loop import WaitLoop
+from triggerer.waits.records import Claim, Deferral, News, Stored
+from triggerer.waits.specs import read_spec, write_spec
+from triggerer.waits.store import Answer, WaitStore
 from triggerer.waits.wait import Wait
 
 __all__ = ["Result", "load_dag", "run_task", "run_trigger"]
@@ -103,6 +105,26 @@ def run_trigger(trigger: BaseTrigger, *, timeout: float = 7 * 24 * 3600) -> Resu
     return run_task(Defers(task_id="test"))
 
 
+class _OneClaim(WaitStore):
+    """A store that has one wait, and never loses it."""
+
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+
+    async def claim(self, holding: int, most: int) -> list[Claim]:
+        return [self._claim]
+
+    async def renew(self, held: Mapping[int, int]) -> list[Claim]:
+        return [self._claim]
+
+    def report(self, news: News, answer: Answer) -> None:
+        for token in news.confirm:
+            answer(Stored(token, True))
+
+    async def hand_back(self) -> None:
+        pass
+
+
 class _TestHost(StepHost):
     def __init__(self, task: BaseOperator, upstream: Mapping[str, Any]) -> None:
         super().__init__()
@@ -110,7 +132,6 @@ class _TestHost(StepHost):
         self.dag.add_task(task)
         self._upstream = upstream
         self._result = Result()
-        self._report: str | None = None
         self.current: Wait | None = None
         self.threads = 0
 
@@ -123,9 +144,14 @@ class _TestHost(StepHost):
             logical_date=fired, interval_start=fired, conf=conf, has_events=False, first_started=began, deadline=ends,
             try_deadline=try_ends,
         )  # fmt: skip
-        while (outcome := self._step(job)).kind in ("event", "rescheduled"):
-            job.memory, job.event = outcome.memory or job.memory, outcome.value
-            self.skew += max((outcome.due or 0) - self.now(), 0)
+        while (done := steps.run_task(task, Context(job, self.dag))).deferral:
+            if (outcome := self.drive(job, row := done.deferral, None)).kind != "event":
+                break
+            job = replace(job, method=row.method, kwargs=row.kwargs, sensor=row.sensor, first_step=False)
+            job.event, job.memory, job.waits = outcome.value, outcome.memory, 0 if row.sensor else row.number
+        else:
+            assert done.outcome
+            outcome = done.outcome
         if outcome.kill:
             resolved(kill(self._trigger, outcome.kill))
         result = self._result
@@ -135,15 +161,11 @@ class _TestHost(StepHost):
         result.checks = sum(count for (name, _), count in self.counts.items() if name == "checks")
         return result
 
-    def _step(self, job: Job) -> Outcome:
-        done = run_step(self.task, Context(job, self.dag))
-        if deferral := done.deferral:
-            job.memory = deferral.memory
-            outcome = self.run_wait(job, read_spec(deferral.spec), False, lambda _: True)
-            job.method, job.kwargs, job.waits = deferral.method, deferral.kwargs, deferral.number
-            return outcome
-        assert done.outcome
-        return done.outcome
+    def store_of(self, job: Job, deferral: Deferral | None, sensor: str | None) -> WaitStore:
+        assert deferral
+        spec = read_spec(deferral.spec)
+        spec.options.finishes = False  # There is no worker to save.
+        return _OneClaim(Claim(job.id, job.token, deferral.classpath, write_spec(spec), memory=deferral.memory))
 
     def find_task(self, job: Job) -> tuple[BaseOperator, Context]:
         return self.task, Context(job, self.dag)
@@ -161,18 +183,14 @@ class _TestHost(StepHost):
                             f"the task reads the result of {name!r}; give it as upstream={{{name!r}: ...}}"
                         )
                 return [[name, values.encode(known[name], name)] for name in names or known if name in known]
-            case "write_check_log", (_, text):
-                self._report = text
-            case "check_log", _:
-                return [[self._report]]
-            case "begin_wait" | "keep_event" | "keep_state" | "keep_parts", _:
+            case "keep_parts", _:
                 return [[True]]
             case _:
                 raise UsageError("this task reads the service's database, so test it with `triggerer run`")
         return []
 
     @contextlib.contextmanager
-    def attending(self, wait: Wait) -> Iterator[None]:
+    def attending(self, driver: WaitLoop, wait: Wait, may_hand_back: bool) -> Iterator[None]:
         self.current = wait
         yield
         self._result.reasons = [entry.reason for entry in wait.log.entries]

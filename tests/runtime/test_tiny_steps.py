@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.rig import until
 from triggerer.runtime.messages import Done
-from triggerer.runtime.step_batches import MOST_STEPS, Track, go_on
+from triggerer.runtime.step_batches import MOST_STEPS, BatchChannel, go_on
 
 MIXED = """
 def step(n):
@@ -56,7 +56,7 @@ async def test_steps_that_print_crash_hang_or_return_much_touch_no_tiny_one_besi
 
 @given(st.lists(st.tuples(st.integers(1, MOST_STEPS - 1), st.integers(0, MOST_STEPS)), max_size=4))
 def test_a_train_that_is_stopped_anywhere_gives_the_answers_before_the_step_under_way(trains):
-    track, (output, printer) = Track(), socket.socketpair()
+    track, (output, printer) = BatchChannel(), socket.socketpair()
     with output, printer:
         for allowed, done in trains:
             track.allow(allowed)

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextvars
-from collections.abc import AsyncIterator, Callable, Hashable
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, TypeVar
 
@@ -59,6 +60,20 @@ async def shared_client(
         if not shared.users and not shared.opened.done():  # Nobody waits for it now, and it may never open.
             shared.forget(key)
             shared.holder.cancel()
+
+
+def resolved(result: Any) -> Any:
+    """The result of a call that may have been to an async function. An awaitable is never taken for a value."""
+    while inspect.isawaitable(result):
+        result = asyncio.run(_then_close(result))
+    return result
+
+
+async def _then_close(work: Awaitable[Any]) -> Any:
+    try:
+        return await work
+    finally:
+        await close_clients()
 
 
 async def close_clients() -> None:

@@ -45,6 +45,8 @@ class Job(msgspec.Struct, array_like=True, gc=False):
     memory: str | None = None  # A `Memory`, as stored.
     first_step: bool = True  # Of this try.
     waits: int = 0  # How many it has been through since `execute` began.
+    sensor: str | None = None  # With `method` and `kwargs`: the `Resume`.
+    starts_over: bool = False  # Its last try failed, and no wait has stored the memory since.
 
 
 class Event(dict[str, Any]):
@@ -147,13 +149,14 @@ def fresh(value: Any, leaf: Callable[[Any], Any] = lambda value: value) -> Any:
 class Context(MutableMapping[str, Any]):
     """A mapping that works each value out when it is first read: most steps read few."""
 
-    __slots__ = ("_made", "dag", "job")
+    __slots__ = ("_made", "dag", "ended", "job")
     job: Job
     dag: DAG
 
     def __init__(self, job: Job, dag: DAG) -> None:
         self.job, self.dag = job, dag
         self._made: dict[str, Any] = {}
+        self.ended: Any = None  # The step's end, once a wait has decided it.
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._made:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from types import FrameType
-from typing import Any, ClassVar, NoReturn, Self, cast
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self, cast
 
 from triggerer.authoring import templates
 from triggerer.authoring.assets import Asset
@@ -42,13 +42,23 @@ TRIGGER_RULES = (
 )
 
 
+class Resume(NamedTuple):
+    """Where a task goes on after a wait's event: `method` is called with it, and with `kwargs`.
+
+    With `sensor`, the wait was within `execute`. That runs again, and the sensor of this id gets the event at once.
+    """
+
+    method: str
+    kwargs: dict[str, Any]
+    sensor: str | None = None
+
+
 @dataclass(eq=False)
 class Deferred(BaseException):
     """Carries a deferral out of the task's code. Not an `Exception`, so that `except Exception` lets it pass."""
 
     trigger: BaseTrigger
-    method_name: str
-    kwargs: dict[str, Any]
+    resume: Resume | None  # None while the step itself stays, to go on from where it is.
     timeout: float | None
     paced_by_sensor: bool = False
 
@@ -167,7 +177,7 @@ class BaseOperator(Linked, metaclass=_OperatorType):
             hint = nearest(str(method_name), dir(self))
             raise UsageError(f"{type(self).__name__} has no method {method_name!r} to resume in{hint}")
         raise Deferred(
-            trigger, method_name, dict(kwargs or {}), None if timeout is None else seconds(timeout, "timeout")
+            trigger, Resume(method_name, dict(kwargs or {})), None if timeout is None else seconds(timeout, "timeout")
         )
 
     @property
@@ -217,6 +227,12 @@ class BaseOperator(Linked, metaclass=_OperatorType):
             for name in plan:
                 vars(instance)[name] = self._filled(name, pulled, context)
         return instance
+
+    def restore_attributes(self, memory: str | None) -> None:
+        """Only a sensor's outlast a step."""
+
+    def with_attributes(self, memory: str | None) -> str | None:
+        return memory
 
     def _plan(self) -> list[str]:
         """The attributes that differ from step to step. Worked out once: a step is short."""

@@ -6,23 +6,24 @@ import functools
 import inspect
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
-from triggerer.authoring.context import Context
+from triggerer.authoring import attributes
+from triggerer.authoring.context import Context, fresh
 from triggerer.authoring.functions import UserFunction
 from triggerer.authoring.host import host
-from triggerer.authoring.operator import BaseOperator, Deferred
+from triggerer.authoring.operator import BaseOperator, Deferred, Resume
 from triggerer.authoring.operators import CallsPython
 from triggerer.authoring.parameters import one_of, seconds
 from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, TriggerEvent
 from triggerer.errors import UsageError
 from triggerer.settings import from_environment
 
-#: While a sensor builds its first trigger: when the task started. Reschedule mode builds it anew for each check.
+#: While a sensor builds its first trigger: when the task started. It may be built anew much later.
 sensor_began: ContextVar[float | None] = ContextVar("sensor_began", default=None)
-_OF_ONE_STEP = ("woken_at", "method", "kwargs", "event", "memory")
+_OF_ONE_STEP = ("woken_at", "method", "kwargs", "event", "memory", "sensor", "starts_over")
 
 
 class BaseSensorOperator(BaseOperator):
@@ -63,7 +64,7 @@ class BaseSensorOperator(BaseOperator):
     def poke(self, context: Any) -> Any:
         """Look once. Return a true value or a `PokeReturnValue` when the condition holds, and else a false one.
 
-        Attributes on `self` do not survive between checks; `context["state"]` does.
+        `context["state"]` survives between checks, and so do attributes on `self` that are stored values.
         """
         if not overrides(self, "build_trigger"):
             raise UsageError(f"{type(self).__name__} needs a `poke(self, context)` method")
@@ -91,12 +92,34 @@ class BaseSensorOperator(BaseOperator):
     def execute(self, context: Any) -> Any:
         trigger = self.condition(context)
         if self.deferrable:
-            raise Deferred(trigger, "execute_complete", {}, None, paced_by_sensor=True)
+            raise Deferred(trigger, Resume("execute_complete", {}), None, paced_by_sensor=True)
         return self.execute_complete(context, event=host().wait(self, trigger, context))
 
     def execute_complete(self, context: Any, event: Any = None) -> Any:
         """Runs once the condition holds, in every mode. Its result is the sensor's."""
         return event
+
+    def for_step(self, context: Context) -> Self:
+        instance = super().for_step(context)
+        made = {name: fresh(getattr(instance, name)) for name in instance._changing}
+        vars(instance)["_as_made"] = (
+            (context.job.id, context.job.try_number, context.job.first_started),
+            vars(instance) | made,
+        )
+        return instance
+
+    def restore_attributes(self, memory: str | None) -> None:
+        if "_as_made" in vars(self):  # Else a task has made this sensor, which then lasts as long as its step.
+            attributes.restore(self, (vars(self)["_as_made"][0], self.part_path), memory)
+
+    def with_attributes(self, memory: str | None) -> str | None:
+        """`memory`, with what this instance's code has set on it."""
+        if "_as_made" not in vars(self):
+            return memory
+        attempt, as_made = ours = vars(self)["_as_made"]
+        return attributes.kept(
+            self, (attempt, self.part_path), as_made | {"_as_made": ours, "part_path": self.part_path}, memory
+        )
 
     def user_function(self, attribute: str, context: Context) -> UserFunction | None:
         """A reference, for a trigger, to the function in one of this sensor's attributes; None if that is None."""

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from triggerer.authoring.host import host
-from triggerer.authoring.parameters import seconds
+from triggerer.authoring.parameters import seconds, signature_of
 from triggerer.errors import UsageError, pause
 from triggerer.portable import Portable
 
@@ -62,7 +62,7 @@ class BaseTrigger(Portable):
 
     #: Client libraries to import off the event loop before the trigger starts: module name to the extra that has it.
     drivers: ClassVar[dict[str, str | None]] = {}
-    #: How long `run` gets to find what is already there: once per check in reschedule mode, and at the deadline.
+    #: How long `run` gets to find what is already there: at the deadline, and before a later part of an `AnyOf` wins.
     listen_seconds: ClassVar[float] = 1.0
 
     def run(self) -> AsyncIterator[TriggerEvent]:
@@ -165,6 +165,11 @@ def check_of(trigger: PollingTrigger) -> Awaitable[Any]:
     if not hasattr(check := trigger.check(), "__await__"):
         raise UsageError(f"{type(trigger).__name__}.check must be an `async def` that returns its answer")
     return check
+
+
+def kill(trigger: Any, reason: str | None) -> Any:
+    """Call `on_kill`, with the reason if it takes one."""
+    return trigger.on_kill(reason) if len(signature_of(type(trigger).on_kill)[0]) > 1 else trigger.on_kill()
 
 
 def read_answer(answer: Any) -> TriggerEvent | NotYet:

@@ -54,7 +54,7 @@ def cause_of(
     if wait is None:
         return ("running", f"it is running on {task['node']}") if state == "running" else ("starting", "it is waking")
     if wait.condition == "unowned":
-        return _unowned(task["queue"], nodes)
+        return _unowned(task["queue"], nodes) if wait.mode == "deferred" else _no_loop(task["queue"], nodes)
     if wait.condition == "faulted":
         return "fault", f"it waits for {wait.waits_for}, and the last check faulted: {first_line(wait.reason)}"
     return "waiting", f"it waits for {wait.waits_for}" + (
@@ -103,6 +103,12 @@ def _queued(task: Mapping[str, Any], nodes: list[NodeInfo], pool: Mapping[str, A
         slots = counted(sum(node["slots"] for node in workers), "slot")
         return "workers_busy", f"every worker is busy ({slots} in all); add one, raise --slots, or defer the sensors"
     return "starting", "a worker is about to take it, after any tasks that are ahead of it"
+
+
+def _no_loop(queue: str, nodes: list[NodeInfo]) -> tuple[Cause, str]:
+    if not serving(nodes, "worker", queue):
+        return "no_worker", _nobody("worker", queue, nodes)
+    return "starting", "a worker is about to take it"
 
 
 def _unowned(queue: str, nodes: list[NodeInfo]) -> tuple[Cause, str]:

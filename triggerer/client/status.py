@@ -8,7 +8,7 @@ from triggerer.client.causes import are_full, serving
 from triggerer.client.records import LIVE_STATES, TASK_STATES, BrokenFile, NodeInfo, PoolInfo, ServiceStatus
 from triggerer.client.session import Session
 from triggerer.connections.masking import mask
-from triggerer.wording import counted
+from triggerer.wording import counted, first_line
 
 _WITHOUT = {
     "scheduler": "no schedule fires and no DAG file is read",
@@ -71,4 +71,10 @@ class Status(Session):
                 problems.append(
                     f"no triggerer has capacity left for {counted(waits, 'wait')}; add one, or raise --capacity"
                 )
+        for count, problem, names in await self._fetch("unloadable_waits"):
+            which = ", ".join(names) + (", …" if count > len(names) else "")
+            problems.append(
+                f"the present code cannot load {counted(count, 'wait')} ({which}): {mask(first_line(problem))}; "
+                "restore what the trigger had until they end, or clear them"
+            )
         return problems

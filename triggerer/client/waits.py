@@ -93,7 +93,7 @@ class Waits(Names):
             next_check = None if row["condition"] == "unowned" else row["due_at"]
         reason = history[-1].reason if history else ""
         if row["condition"] == "unowned":
-            reason = mask(row["error"] or "no triggerer runs it")
+            reason = mask(row["error"] or f"no {'triggerer' if row['mode'] == 'deferred' else 'worker'} runs it")
         return WaitInfo(
             **{name: row[name] for name in ("id", "dag_id", "run_id", "mode", "trigger", "condition", "node")},
             task_id=row["name"],

@@ -8,14 +8,16 @@ import importlib.util
 import pkgutil
 import sys
 import threading
+import weakref
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 from urllib.parse import unquote
 
-from triggerer.errors import CodeMissing, UsageError, explain, nearest
+from triggerer.errors import CodeChanged, CodeMissing, UsageError, explain, nearest
 from triggerer.loading.namesakes import PACKAGES, Namesakes
 
 _PREFIX = "dagfile:"
@@ -24,6 +26,9 @@ _TURN_SECONDS = 20  # An import that hangs must not hold up the others for good.
 _folder = Path()
 _loaded: dict[str, ModuleType] = {}
 _resolved: dict[str, Any] = {}
+_moved: dict[str, str] = {}  # A DAG file that is gone, and the one that has its DAG now.
+_digests: dict[str, int] = {}  # Of each of the folder's files, as it was last imported.
+_code_of: weakref.WeakKeyDictionary[type, dict[str, int]] = weakref.WeakKeyDictionary()
 _loading: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 _turn = threading.RLock()
 
@@ -32,7 +37,8 @@ class _FreshSource(importlib.machinery.SourceFileLoader):
     """Skips cached bytecode, which misses an edit that keeps a file's size within one second."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        _digests[self.path] = zlib.crc32(source := self.get_data(self.path))
+        return self.source_to_code(source, self.path)
 
 
 def _find_in_folder(path: str) -> importlib.machinery.FileFinder:
@@ -66,7 +72,9 @@ def _forget() -> None:
     for package in filter(None, map(sys.modules.get, ("sensors", "triggers"))):
         package.__path__[1:] = [path for path in package.__path__[1:] if Path(path).parent != _folder]
     _loaded.clear()
+    _digests.clear()
     _resolved.clear()
+    _moved.clear()
     for name, module in list(sys.modules.items()):
         if isinstance(getattr(getattr(module, "__spec__", None), "loader", None), _FreshSource):
             del sys.modules[name]
@@ -113,23 +121,56 @@ def _execute(name: str, path: Path, package: str) -> ModuleType:
     return module
 
 
+def _split(path: str) -> tuple[str, list[str]]:
+    """The DAG file that a path starts with, and the names after it. It has a suffix only if that is unusual."""
+    module, *names = path.removeprefix(_PREFIX).split(".")
+    file = unquote(module)
+    return file if file.lower().endswith(".py") else f"{file}.py", names
+
+
 def resolve(path: str) -> Any:
     """The class or function at a dotted path, which may start with a DAG file's private name."""
     if path not in _resolved:
         try:
             if path.startswith(_PREFIX):
-                module, *names = path.removeprefix(_PREFIX).split(".")
-                file = unquote(module)  # The name keeps only a suffix that is not the usual one.
-                target: Any = load_file(file if file.endswith((".PY", ".Py", ".pY")) else f"{file}.py")
+                file, names = _split(path)
+                target: Any = load_file(_moved.get(file, file))
                 for name in names:
                     target = getattr(target, name)
             else:
                 with _in_turn():
                     target = pkgutil.resolve_name(path)
         except (Exception, SystemExit) as error:
-            raise CodeMissing(f"cannot load {path.removeprefix(_PREFIX)}: {explain(error)}") from None
+            gone = isinstance(error, AttributeError | ModuleNotFoundError) and f"{error.name}." in f"{path}."
+            message = f"cannot load {path.removeprefix(_PREFIX)}: {explain(error)}"
+            raise (CodeChanged if gone else CodeMissing)(message) from None
         _resolved[path] = target
     return _resolved[path]
+
+
+def follow_move(path: str, current_file: Callable[[], str | None]) -> None:
+    """If `path` is in a DAG file that is gone, resolve it from now on in the one that `current_file` names."""
+    file, _ = _split(path)
+    is_gone = path.startswith(_PREFIX) and file not in _moved and not (_folder / file).exists()
+    if is_gone and (now := current_file()) and now != file:
+        _moved[file] = now
+
+
+def note_code(cls: type) -> None:
+    """Remember the files that a class of the folder was made from: its own, and the helpers that it may use."""
+    own = {getattr(sys.modules.get(base.__module__), "__file__", None) for base in getattr(cls, "__mro__", ())}
+    if own & _digests.keys():
+        dag_files = {module.__file__ for module in list(_loaded.values())}
+        _code_of.setdefault(
+            cls, {path: crc for path, crc in _digests.copy().items() if path in own or path not in dag_files}
+        )
+
+
+def was_edited(cls: type) -> bool:
+    try:
+        return any(zlib.crc32(Path(path).read_bytes()) != crc for path, crc in _code_of.get(cls, {}).items())
+    except OSError:
+        return True
 
 
 def users_export(package: str, name: str) -> Any:

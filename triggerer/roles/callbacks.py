@@ -15,8 +15,9 @@ from triggerer.roles.children.process import Crashed
 from triggerer.roles.lease import Lease
 from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.wakeup import Wakeup
-from triggerer.runtime.messages import Called, Outcome, RunCallback
+from triggerer.runtime.messages import Called, RunCallback
 from triggerer.settings import Settings
+from triggerer.waits.records import Outcome
 
 CALLBACK_SECONDS = 300.0
 CALLBACKS_AT_ONCE = 8

@@ -21,10 +21,12 @@ from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.folder import REREAD_SECONDS, list_folder
 from triggerer.roles.lease import Lease
 from triggerer.roles.log_writer import LogWriter
+from triggerer.roles.questions import Questions
 from triggerer.roles.scheduler.catalog import Catalog
 from triggerer.roles.scheduler.firing import schedule
 from triggerer.roles.scheduler.inspector import Inspector
 from triggerer.roles.scheduler.pruner import prune
+from triggerer.roles.stored_waits import StoredWaits
 from triggerer.roles.sweeper import sweep
 from triggerer.roles.triggerer.claims import Triggerer
 from triggerer.roles.wakeup import Wakeup
@@ -67,7 +69,7 @@ class Node:
         self.lease = lease = Lease(database, keyring, settings, roles, run)
         self.logs = logs = LogWriter(database)
         self._writer = writer = Writer(lease)
-        requests = ChildRequests(database, logs, zygote, settings.check_processes)
+        requests = ChildRequests(Questions(database, keyring).answer, logs, zygote, settings.check_processes)
         self._pools = [requests.pool]
         self._wakeups = {"tasks": writer.wakeup, "notices": lease.notices, "due": lease.sweeps, "schedule": Wakeup()}
         self._worker = self._triggerer = self._callbacks = self._catalog = self._dispatcher = None
@@ -78,10 +80,10 @@ class Node:
             self._worker = Worker(lease, writer, logs, executor, settings.slots)
             if isinstance(executor, Dispatcher):
                 self._dispatcher, self._wakeups["remote"] = executor, executor.wakeup
-        if "triggerer" in roles:
-            self._triggerer = Triggerer(lease, writer, logs, requests, zygote, settings)
-            self._wakeups["waits"] = self._triggerer.wakeup
-        if self._worker or self._triggerer:
+        self._waits = StoredWaits(lease, writer, logs, settings)
+        if self._worker or "triggerer" in roles:  # A worker's loop drives the waits in reschedule mode.
+            self._triggerer = Triggerer(self._waits, requests.serve, zygote, settings)
+            self._wakeups["waits"] = self._waits.wakeup
             self._pools.append(pool := ProcessPool(zygote, CALLBACKS_AT_ONCE, requests.serve))
             self._callbacks = Callbacks(lease, logs, pool, settings)
             self._wakeups["callbacks"] = self._callbacks.wakeup
@@ -91,7 +93,7 @@ class Node:
         lease.load = self._load
         metrics.running_tasks.set_function(lambda: self._load()[0])
         metrics.running_triggers.set_function(lambda: self._load()[1])
-        metrics.capacity_left.set_function(lambda: settings.capacity - self._load()[1] if self._triggerer else 0)
+        metrics.capacity_left.set_function(lambda: settings.capacity - self._load()[1] if "triggerer" in roles else 0)
 
     def _load(self) -> tuple[int, int]:
         return len(self._worker.running) if self._worker else 0, len(self._triggerer.held) if self._triggerer else 0
@@ -130,7 +132,8 @@ class Node:
         start(lease.database.listen, "triggerer", self._hear)
         start(sweep, lease, self._writer.wakeup.set)
         if triggerer := self._triggerer:
-            for loop in (triggerer.supervisor.run, triggerer.adopt, triggerer.balance, triggerer.store_events):
+            start(triggerer.supervisor.run, "triggerer" in self.roles)
+            for loop in (triggerer.adopt, triggerer.balance, self._waits.store_events):
                 start(loop)
         if self._callbacks:
             start(self._callbacks.run)

@@ -17,8 +17,8 @@ from msgspec.structs import astuple
 from triggerer.connections.masking import mask
 from triggerer.roles.lease import Lease
 from triggerer.roles.wakeup import Wakeup
-from triggerer.runtime.messages import Deferral, Outcome
 from triggerer.store.database import BadValue
+from triggerer.waits.records import NOT_FINAL, Deferral, Outcome
 
 BATCH = 1000
 BATCH_BYTES = 32 * 1024 * 1024
@@ -152,7 +152,7 @@ class Writer:
 
     async def _tell_stored(self, written: list[Outcome]) -> None:
         if asked := [
-            outcome for outcome in written if outcome.kind != "progress" and outcome.token in self._to_confirm
+            outcome for outcome in written if outcome.kind not in NOT_FINAL and outcome.token in self._to_confirm
         ]:
             rows = await self._lease.database.insist("stored_events", [outcome.id for outcome in asked])
             stored = {token for (token,) in rows}

@@ -5,14 +5,15 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from triggerer.authoring.clients import resolved
 from triggerer.authoring.context import Context
 from triggerer.authoring.parameters import call_with_context, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator
+from triggerer.authoring.trigger import kill
 from triggerer.errors import Explained, explain
 from triggerer.runtime.calls import raised
-from triggerer.runtime.dag_files.finding import find_dag, find_task
+from triggerer.runtime.dag_files.finding import find_dag, find_task, follow_move
 from triggerer.runtime.messages import Called, RunCallback
-from triggerer.runtime.steps import resolved
 from triggerer.waits.airflow_triggers import adapted, revived
 from triggerer.waits.specs import read_spec
 
@@ -37,6 +38,7 @@ def _error_of(function: Callable[[], Any]) -> str | None:
 def _callbacks(request: RunCallback) -> list[Callable[[], Any]]:
     if request.spec:
         spec = read_spec(request.spec)
+        follow_move(spec.classpath, request.job.id)
         return [functools.partial(kill, revived(spec.classpath, spec.arguments), request.detail)]
     if request.kind.startswith("dag_"):
         dag = find_dag(request.job)
@@ -59,8 +61,3 @@ def _with_context(function: Callable[..., Any], context: Context) -> Any:
     names, _ = signature_of(function if inspect.isroutine(function) else function.__call__)  # type: ignore[operator]
     whole = bool(names) and names[0] not in context
     return call_with_context(function, [context] if whole or not inspect.isfunction(function) else [], {}, context)
-
-
-def kill(trigger: Any, reason: str | None) -> Any:
-    """Call `on_kill`, with the reason if it takes one."""
-    return trigger.on_kill(reason) if len(signature_of(type(trigger).on_kill)[0]) > 1 else trigger.on_kill()

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from triggerer import values
+from triggerer.authoring.clients import resolved
 from triggerer.authoring.context import Context, Job
 from triggerer.authoring.functions import PokeReturnValue, UserFunction
 from triggerer.authoring.operator import BaseOperator
@@ -16,8 +17,8 @@ from triggerer.loading.modules import resolve
 from triggerer.memory import decode_state, encode_state
 from triggerer.runtime.dag_files.finding import find_task
 from triggerer.runtime.messages import Call, Called
-from triggerer.runtime.steps import resolved
 from triggerer.waits.options import Relayed, retry_after, trouble_of
+from triggerer.waits.wait import Wait
 
 MAX_ARGUMENT_BYTES = 128 * 1024 * 1024
 
@@ -32,7 +33,7 @@ def request(function: UserFunction, args: tuple[Any, ...], as_check: bool) -> Ca
         function.label,
         values.encode(list(args), f"the input of {function.label}", objects=True, limit=MAX_ARGUMENT_BYTES),
         as_check,
-        encode_state(wait.state) if wait else None,
+        encode_state(wait.state, wait.unsaved or wait.memory if isinstance(wait, Wait) else None) if wait else None,
     )
 
 
@@ -41,6 +42,8 @@ def result_of(call: Call, called: Called) -> Any:
     if called.memory != call.memory and called.memory is not None and (wait := current_wait.get(None)):
         wait.state.clear()
         wait.state.update(decode_state(called.memory))
+        if isinstance(wait, Wait):
+            wait.unsaved = called.memory
     if called.trouble:
         raise Relayed(called.value, called.trouble, called.retry_after)
     return values.decode(called.value)
@@ -52,6 +55,7 @@ class Invocation:
     def __init__(self, call: Call, find: FindTask = find_task) -> None:
         self.call = call
         self.context: Context | None = None
+        self.instance: BaseOperator | None = None
         if call.job is None:
             self.function = resolve(call.path)
             return
@@ -65,8 +69,9 @@ class Invocation:
                 raise AttributeError(name)
         except (AttributeError, IndexError):
             raise CodeMissing(f"the task {call.job.task_id!r} no longer has its {call.path}") from None
-        instance = owner.for_step(self.context)
+        instance = self.instance = owner.for_step(self.context)
         instance.part_path = call.path.removesuffix(name)
+        instance.restore_attributes(call.memory)
         self.function = getattr(instance, name)
 
     def start(self) -> Any:
@@ -88,7 +93,11 @@ class Invocation:
         return Called(values.encode(result, f"the result of {self.call.label}"), self.memory())
 
     def memory(self) -> str | None:
-        return self.context.stored_state() if self.context is not None else None
+        return (
+            self.instance.with_attributes(self.context.stored_state())
+            if self.instance and self.context is not None
+            else None
+        )
 
 
 def raised(error: BaseException, invocation: Invocation | None) -> Called:

@@ -6,62 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec import field
 
 from triggerer.authoring.context import Job
 from triggerer.runtime.dag_files.outline import DagOutline
-from triggerer.waits.options import Kind, Trouble
+from triggerer.waits.options import Trouble
+from triggerer.waits.records import Claim, Deferral, Message, News, Outcome, Record, Stored
 
 Stamp = tuple[int, int, int]  # Changes when a file does.
-
-
-class Record(msgspec.Struct, array_like=True, gc=False):
-    pass
-
-
-class Outcome(Record):
-    """The store's `outcome`: what a claim came to."""
-
-    id: int
-    token: int
-    kind: Kind
-    value: str | None = None
-    error: str | None = None
-    due: float | None = None
-    memory: str | None = None
-    kill: str | None = None  # The reason to give the trigger's `on_kill`.
-    acked: bool = False  # The event will be acknowledged, so its source will not give it again.
-
-
-class Deferral(Record):
-    """The store's `deferral`. The node encrypts `about` and `spec`."""
-
-    id: int
-    token: int
-    memory: str | None
-    method: str
-    kwargs: str | None
-    classpath: str
-    start_at: float | None
-    deadline: float | None
-    grace: float
-    overdue: str | None
-    limit_name: str
-    has_on_kill: bool
-    about: bytes
-    spec: bytes
-    signal: str | None
-    finishes: bool
-    number: int
-
-
-class Adoption(Record):
-    id: int
-    token: int
-    spec: bytes
-    moved: bool
-    watcher: int | None
-    memory: str | None
-    report: str | None
 
 
 class WatcherOutline(Record):
@@ -75,16 +27,13 @@ class WatcherOutline(Record):
     spec: bytes
 
 
-class Message(Record, tag=True):
-    pass
-
-
 # Requests to a pooled process, each with its answer.
 
 
 class Step(Message):
     job: Job
     skew: float
+    remote: bool = False  # It runs away from its node.
 
 
 class StepBatch(Message):
@@ -128,9 +77,9 @@ class Inspect(Message):
 
 
 class Inspected(Message):
-    dags: list[DagOutline] = []
-    watchers: list[WatcherOutline] = []
-    imports: list[str] = []  # The folder's other files that it uses.
+    dags: list[DagOutline] = field(default_factory=list)
+    watchers: list[WatcherOutline] = field(default_factory=list)
+    imports: list[str] = field(default_factory=list)  # The folder's other files that it uses.
     error: str | None = None
 
 
@@ -138,7 +87,7 @@ class Inspected(Message):
 
 
 class Adopt(Message):
-    waits: list[Adoption]
+    waits: list[Claim]
     skew: float
 
 
@@ -156,14 +105,6 @@ class Announce(Message):
     topic: str | None  # None: any topic may have been missed.
 
 
-class Stored(Message):
-    """Answers an outcome that asked for it, or a watcher's events up to `place`."""
-
-    token: int
-    stored: bool
-    place: int = 0
-
-
 class Reload(Message):
     pass
 
@@ -174,7 +115,7 @@ class Stop(Message):
 
 class Reply(Message):
     id: int
-    rows: list[list[Any]] = []
+    rows: list[list[Any]] = field(default_factory=list)
     called: Called | None = None
     error: str | None = None
     passing: bool = False
@@ -183,12 +124,10 @@ class Reply(Message):
 # To the node.
 
 
-class Outcomes(Message):
-    outcomes: list[Outcome]
-    confirm: list[int]  # Tokens whose events have an `ack`.
-    reports: list[tuple[int, str]]
-    emitted: list[tuple[int, int, str | None, str]]  # A watcher's token, place, key and payload.
-    printed: list[tuple[int, int, str]]  # A task, its try, and text.
+class Renew(Message):
+    """The code of these waits has changed, so they should start again from their rows."""
+
+    tokens: list[int]
 
 
 class Report(Message):
@@ -241,8 +180,6 @@ class Waiting(Message):
     """The step has begun or ended a wait on the worker, during which it can be nudged or dropped."""
 
     active: bool
-    seconds: float | None = None  # If it is still waiting after this long, it hangs, and `overdue` is its outcome.
-    overdue: Outcome | None = None
 
 
 class Stopped(Message):
@@ -253,7 +190,9 @@ Answer = Done | Called | Inspected
 ToChild = (
     Step | StepBatch | Call | RunCallback | Inspect | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
 )
-ToNode = Answer | Outcomes | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
+ToNode = (
+    Answer | News | Renew | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
+)
 
 _LENGTH = struct.Struct("<I")
 pack = msgspec.msgpack.Encoder().encode

@@ -22,7 +22,6 @@ class Entry(msgspec.Struct, gc=False):
 class CheckLog(msgspec.Struct, tag_field="version", tag=2):  # Version 1 differs only in having no such field.
     checks: int = 0
     next_at: float | None = None
-    usual_seconds: float = 0  # What its last complete check took.
     entries: list[Entry] = []
 
     def add(self, reason: str, fault: bool, now: float) -> None:

@@ -6,24 +6,21 @@ import asyncio
 import contextlib
 import math
 import zlib
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any
 
 import msgspec
 
 from triggerer import values
 from triggerer.authoring.host import host
-from triggerer.authoring.trigger import BaseTrigger, TriggerEvent
+from triggerer.authoring.trigger import BaseTrigger, TriggerEvent, kill
 from triggerer.errors import UsageError
-from triggerer.runtime import callbacks
-from triggerer.runtime.messages import Outcome
 from triggerer.waits.options import SENSOR_TIMEOUT, Trouble, WaitOptions, verdict
 from triggerer.waits.part_records import PartRecord, PartRecords
 from triggerer.waits.parts import CombinedTrigger
+from triggerer.waits.records import Outcome
 from triggerer.waits.specs import Spec
-from triggerer.waits.wait import CLEANUP_SECONDS, Wait, Waits
-
-_EARLY_SHARE = 0.1  # In reschedule mode a part may go this much of its interval early, to share a worker's turn.
+from triggerer.waits.wait import CLEANUP_SECONDS, Wait, Waits, until
 
 
 class _Part(Waits):
@@ -31,17 +28,27 @@ class _Part(Waits):
 
     def __init__(self, whole: CombinedWait, name: str, record: PartRecord) -> None:
         self.whole, self.name, self.record = whole, name, record
-        self.sink, self.once, self.loop, self.live = self, whole.waits.once, whole.waits.loop, {}
+        self.sink, self.loop, self.live = self, whole.waits.loop, {}
         self.wait: Wait | None = None
         self.running = False  # From its start until its outcome is taken, which may be after it has left `live`.
-        self.expired = False  # It has made its last check, at the whole's deadline.
 
     def outcome(self, outcome: Outcome) -> None:
+        if outcome.kind == "event" and self.whole.rivals_of(self):
+            self.keep(self.spawn(self._take_in_turn(outcome), outcome.token))
+        else:
+            self._take(outcome)
+
+    async def _take_in_turn(self, outcome: Outcome) -> None:
+        await self.whole.let_rivals_look(self)
+        self._take(outcome)
+
+    def _take(self, outcome: Outcome) -> None:
         if self.whole.live and (final := self.whole.take(self, outcome)):
             self.whole.finish(final)
 
     async def store(self, outcome: Outcome) -> bool:
         whole = self.whole
+        await whole.let_rivals_look(self)
         if not whole.live:
             return False
         if final := whole.take(self, outcome):
@@ -71,6 +78,10 @@ class _Part(Waits):
 
     def see_off(self, task: asyncio.Task[None], kind: str) -> None:
         self.whole.waits.see_off(task, kind)
+
+    def has_looked(self, since: float) -> bool:
+        """One whose outcome is on its way has not."""
+        return not self.running or bool(self.live and self.wait and self.wait.has_looked(since))
 
     def said(self) -> tuple[str, bool]:
         """Its latest reason, and whether that is a fault."""
@@ -120,8 +131,6 @@ class CombinedWait(Wait):
     async def _start(self, moved: bool) -> None:
         parts = [part for part in self._parts if part.record.end is None]
         try:
-            if self.waits.once:  # If none is due, a person has asked for this check.
-                parts = [part for part in parts if self._is_due(part)] or parts
             for part in parts:
                 spec = Spec(*self.trigger.parts[part.name], self._options_of(part), self.try_number)
                 part.wait = await self._make(spec)
@@ -147,9 +156,27 @@ class CombinedWait(Wait):
             own |= {"deadline": self.options.started + limit, "limit_seconds": limit, "limit_name": SENSOR_TIMEOUT}
         return msgspec.structs.replace(self.options, **own)
 
-    def _is_due(self, part: _Part) -> bool:
-        early = 0 if part.record.faulted else _EARLY_SHARE * self._options_of(part).interval
-        return part.record.due - early <= host().now()
+    def rivals_of(self, part: _Part) -> list[_Part]:
+        """The parts that are listed before it, and would win if they were ready too."""
+        return (
+            [] if self.trigger.needs_all else [each for each in self._parts[: self._parts.index(part)] if each.running]
+        )
+
+    async def let_rivals_look(self, part: _Part) -> None:
+        """So that a cut-off does not win over data that has come since its last check."""
+        rivals, now = self.rivals_of(part), host().now()
+        for rival in rivals:
+            if rival.wait and rival.live and not rival.said()[1]:
+                rival.wait.poke()
+        await until(lambda: not self.live or all(rival.has_looked(now) for rival in rivals))
+
+    def has_looked(self, since: float) -> bool:
+        return self.task is None and all(part.has_looked(since) for part in self._parts)
+
+    def with_parts(self) -> Iterator[Wait]:
+        for part in self._parts:
+            if part.wait and part.live:
+                yield from part.wait.with_parts()
 
     def take(self, part: _Part, outcome: Outcome) -> Outcome | None:
         """Record what a part reports, and return the whole's outcome if that settles it."""
@@ -159,10 +186,8 @@ class CombinedWait(Wait):
         if outcome.kind != "progress":
             record.reason, record.faulted = part.said()
             part.running = False
-        if outcome.kind == "rescheduled":
-            record.due = outcome.due or 0
-        elif outcome.kill and wait.options.deadline == self.options.deadline:
-            part.expired = True
+        if outcome.kill == "timeout" and wait.options.deadline == self.options.deadline:
+            pass  # It has made its last check, at the whole's deadline.
         elif outcome.kind in ("event", "success"):
             record.end, record.value, record.reason, record.faulted = "event", outcome.value, "", False
             record.signals, record.acked = _signals_of(wait), outcome.acked
@@ -178,7 +203,7 @@ class CombinedWait(Wait):
         before = self.memory
         self._remember()
         final = None if outcome.kind == "progress" else self._decide()
-        if final is None and not self.waits.once and self.memory != before:
+        if final is None and self.memory != before:
             self.waits.keep(self.waits.sink.spawn(self._keep_quietly(), self.token))
         return final
 
@@ -213,9 +238,7 @@ class CombinedWait(Wait):
         if self.task or any(part.running for part in open_parts):  # Parts are starting, or are under way.
             return None
         self._sum_up()
-        if all(part.expired for part in open_parts):
-            return self.timeout_outcome()
-        return self.pause_outcome(min(part.record.due for part in open_parts if not part.expired))
+        return self.timeout_outcome()  # Each open part has made its last check.
 
     def finish(self, final: Outcome) -> None:
         self.stop(final)
@@ -228,12 +251,12 @@ class CombinedWait(Wait):
                 self._kill(part, "cancelled")
 
     def _kill(self, part: _Part, reason: str) -> None:
-        async def kill(trigger: Any) -> None:
+        async def contained(trigger: Any) -> None:
             with contextlib.suppress(Exception):
-                await asyncio.wait_for(callbacks.kill(trigger, reason), CLEANUP_SECONDS)
+                await asyncio.wait_for(kill(trigger, reason), CLEANUP_SECONDS)
 
         if part.wait and type(part.wait.trigger).on_kill is not BaseTrigger.on_kill:
-            self.waits.keep(self.waits.sink.spawn(kill(part.wait.trigger), self.token))
+            self.waits.keep(self.waits.sink.spawn(contained(part.wait.trigger), self.token))
 
     async def keep_memory(self) -> bool:
         """Store the parts' records, and return whether that worked. One write at a time, so the latest stays."""
@@ -260,8 +283,7 @@ class CombinedWait(Wait):
         if lacking and (checks > self.log.checks or reason != self.log.reason):
             self.log.add(reason, any(faulted for *_, faulted in lacking), host().now())
         self.log.checks = checks
-        if not self.waits.once:
-            self.log.next_at = min((wait.log.next_at for wait in waits if wait.live and wait.log.next_at), default=None)
+        self.log.next_at = min((wait.log.next_at for wait in waits if wait.live and wait.log.next_at), default=None)
 
     def report(self) -> None:
         self._sum_up()

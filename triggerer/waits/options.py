@@ -2,14 +2,13 @@
 
 import enum
 import math
-from typing import Literal
 
 import msgspec
 
 from triggerer.errors import CodeMissing, Explained, FailTask, PassingFault, SkipTask
+from triggerer.waits.records import Kind
 
 SHORTEST_GAP = 0.01
-LAST_CHECK_SECONDS = 5.0
 SENSOR_TIMEOUT = "timeout"
 
 
@@ -31,13 +30,7 @@ class WaitOptions(msgspec.Struct, omit_defaults=True, gc=False):
     place: str = ""  # The user's file and line, for an error that has none of its own.
     number: int = 1  # Which of the task's waits this is, since `execute` began.
     tentative: bool = False  # See `Taker`.
-
-
-#: What a claim may come to. The store's `settle`, `settle_waits` and `exchange_callbacks` say what each leads to.
-Kind = Literal[
-    "event", "success", "skipped", "failed", "error", "rescheduled", "returned", "missing", "lost", "crashed",
-    "progress", "restart", "done",
-]  # fmt: skip
+    frees_slot: bool = False  # A step that drives it gives it back after each check.
 
 
 class Trouble(enum.StrEnum):
@@ -106,19 +99,16 @@ def gap(options: WaitOptions, now: float) -> float:
     return doubled if options.max_wait is None else max(min(doubled, options.max_wait), SHORTEST_GAP)
 
 
-def check_limit(options: WaitOptions, now: float, usual: float) -> float:
-    """Seconds that a check may take. Near the deadline: a few more than twice the `usual` time of its checks."""
-    if options.deadline is None:
+def check_limit(options: WaitOptions, now: float) -> float:
+    """Seconds that a check may take. A sensor's `timeout` cuts none short; the other limits do."""
+    if options.deadline is None or options.limit_name == SENSOR_TIMEOUT:
         return options.check_timeout
-    left = max(options.deadline - now, 0)
-    return min(
-        options.check_timeout, left + (LAST_CHECK_SECONDS + 2 * usual if options.limit_name == SENSOR_TIMEOUT else 0)
-    )
+    return min(options.check_timeout, max(options.deadline - now, 0))
 
 
 def grace(options: WaitOptions, polling: bool) -> float:
     """Seconds past the deadline after which a wait is ended from outside: its checks have then had all their time."""
-    return 2 * LAST_CHECK_SECONDS + (2 * options.check_timeout if polling else 0)
+    return 10 + (2 * options.check_timeout if polling else 0)
 
 
 def retry_after(error: BaseException) -> float | None:

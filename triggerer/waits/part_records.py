@@ -19,10 +19,9 @@ class PartRecord(msgspec.Struct, omit_defaults=True):
     acked: bool = False  # Its event is gone from its source, so this is the only copy.
     part: str = ""  # With `acked`: which trigger it is from, by name and arguments; from version 1, by name.
     signals: list[str] = []  # The names of the signals in its event.
-    # The rest is kept up only when the part ends or is rescheduled.
+    # The rest is kept up only when the part ends.
     reason: str = ""
     faulted: bool = False
-    due: float = 0
 
 
 class PartRecords(msgspec.Struct, omit_defaults=True):
@@ -57,6 +56,17 @@ class PartRecords(msgspec.Struct, omit_defaults=True):
 
     def signals(self) -> list[str]:
         return sorted({name for found in self.parts.values() for name in found.signals})
+
+
+def for_new_try(memory: str | None) -> str | None:
+    """What outlasts a try that failed: only the parts that have ended. So a remote job is started anew."""
+    if memory is None or Memory.read(memory).parts is None:
+        return memory and Memory().text()
+    records = PartRecords.read(memory)
+    for record in records.parts.values():
+        if record.end is None:
+            record.state = for_new_try(record.state)
+    return records.written_in(None)
 
 
 def use_up_signals(job: Job) -> None:

@@ -6,10 +6,9 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from triggerer.authoring.parameters import seconds
-from triggerer.authoring.trigger import BaseTrigger, PollingTrigger
+from triggerer.authoring.trigger import BaseTrigger, PollingTrigger, kill
 from triggerer.errors import UsageError
 from triggerer.portable import path_of
-from triggerer.runtime import callbacks
 from triggerer.waits.airflow_triggers import adapted, revived
 from triggerer.waits.options import WaitOptions
 from triggerer.waits.specs import spec_of
@@ -67,4 +66,4 @@ class CombinedTrigger(PollingTrigger):
 
 
 async def _kill(part: tuple[str, str], reason: str) -> None:
-    await callbacks.kill(revived(*part), reason)
+    await kill(revived(*part), reason)

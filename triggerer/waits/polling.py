@@ -11,9 +11,9 @@ from typing import Any
 from triggerer.authoring.host import host
 from triggerer.authoring.trigger import NotYet, TriggerEvent, batches, check_of, current_wait, read_answer
 from triggerer.errors import explain
-from triggerer.runtime.messages import Outcome
 from triggerer.waits.options import SENSOR_TIMEOUT, Cut, WaitOptions, check_limit, gap, retry_after
 from triggerer.waits.poller import Poller, Request, Round
+from triggerer.waits.records import Outcome
 from triggerer.waits.wait import Wait, kind_of, log
 
 _TIMER_ERROR = 0.002  # A loop's timers count whole milliseconds, and may fire that much early.
@@ -38,8 +38,7 @@ class PollingWait(Wait):
         self.batch = None if key is None else (type(self.trigger), key)
         if type(self.trigger).awaited_signal(self.trigger):
             self.trigger.take_signals_as(self.taker)
-        if not self.waits.once:
-            self.unwatch = self.trigger.watch(self.poke)
+        self.unwatch = self.trigger.watch(self.poke)
         now = host().now()
         pace = gap(self.options, now)
         if moved and self.trigger.not_before() is None and now + pace < (self.options.deadline or math.inf):
@@ -54,6 +53,9 @@ class PollingWait(Wait):
             self.poller.leave_round(self)
             self.poller.schedule(self, host().now(), 0)
 
+    def has_looked(self, since: float) -> bool:
+        return self.started > 0 and not self.checking and (self.started >= since or self.log.faulted)
+
     @property
     def is_last_check(self) -> bool:
         """Whether the check under way began at the deadline. A trigger that takes shortcuts makes that one in full."""
@@ -64,7 +66,7 @@ class PollingWait(Wait):
 
     def open_check(self, now: float) -> int:
         self.checking, self.started = True, now
-        self.set_timer(check_limit(self.options, now, self.log.usual_seconds), self._cut)
+        self.set_timer(check_limit(self.options, now), self._cut)
         return self.turn
 
     def start_check(self, work: Any) -> asyncio.Task[None]:
@@ -107,7 +109,7 @@ class PollingWait(Wait):
     def clock_lent(self) -> Iterator[float]:
         """The check's time limit, for the node to keep meanwhile: waiting for a free process must not use it up."""
         options, turn = self.options, self.turn
-        limit = check_limit(options, host().now(), self.log.usual_seconds)
+        limit = check_limit(options, host().now())
         if options.limit_name != SENSOR_TIMEOUT and options.deadline:
             self.set_timer(max(options.deadline - host().now(), 0), self._cut)
         elif self.timer:
@@ -136,7 +138,6 @@ class PollingWait(Wait):
         if isinstance(answer, Cut):
             self.started = now  # A check cut at the deadline was the last one.
         if isinstance(answer, NotYet):
-            self.log.usual_seconds = now - self.started
             self.note(str(answer.reason))
             self._go_on(now, answer.check_in, None)
         elif outcome := self.error_outcome(answer):
@@ -173,9 +174,6 @@ class PollingWait(Wait):
             delay, pace = check_in + _TIMER_ERROR / 2, None
         if now + delay >= deadline:
             delay, pace = max(deadline - now, 0) + _TIMER_ERROR, None
-        if self.waits.once:
-            self.stop(self.pause_outcome(now + delay))
-            return
         if self.timer:
             self.timer.cancel()
             self.timer = None

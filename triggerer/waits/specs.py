@@ -31,12 +31,17 @@ def spec_of(trigger: Any, options: WaitOptions, try_number: int = 0) -> Spec:
     name = type(trigger).__name__
     if not isinstance(trigger, BaseTrigger):
         raise UsageError(f"{name} is not a subclass of BaseTrigger")
+    classpath, arguments = stored_form(trigger)
     try:
-        classpath, arguments = trigger.serialize()
         modules.resolve(classpath)
     except CodeMissing as error:
         raise UsageError(f"{name}.serialize() must give a class path that can be imported; {error}") from None
-    return Spec(classpath, values.encode(arguments, f"{name}: the argument ", objects=True), options, try_number)
+    return Spec(classpath, arguments, options, try_number)
+
+
+def stored_form(trigger: BaseTrigger) -> tuple[str, str]:
+    classpath, arguments = trigger.serialize()
+    return classpath, values.encode(arguments, f"{type(trigger).__name__}: the argument ", objects=True)
 
 
 def about(trigger: BaseTrigger) -> bytes:

@@ -1,7 +1,6 @@
 """Drives a trigger that has a `run` of its own, until its first event."""
 
 import asyncio
-import functools
 import inspect
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -35,36 +34,28 @@ async def close_events(events: Any) -> None:
 
 
 class StreamingWait(Wait):
-    __slots__ = ()
+    __slots__ = ("began",)
 
     def begin(self, moved: bool) -> None:
         options, now = self.options, host().now()
-        if self.waits.once:
-            self.set_timer(self.trigger.listen_seconds, self._listened)
-        elif options.deadline is not None:
+        self.began = now
+        if options.deadline is not None:
             # A wait that starts late still gets to find what came in time.
             least = self.trigger.listen_seconds if options.limit_name == SENSOR_TIMEOUT else 0
-            self.set_timer(max(options.deadline - now, least), self._listened)
+            self.set_timer(max(options.deadline - now, least), self._time_out)
         self._doubt_fault()
         self.task = self.waits.sink.spawn(self._run(), self.token)
 
-    def _listened(self, pause: float = 0) -> None:
-        now, deadline = host().now(), self.options.deadline
-        if self.waits.once and (deadline is None or now < deadline):
-            try:
-                self.save_state()
-            except UsageError as error:
-                if outcome := self.error_outcome(error):
-                    self.stop(outcome)
-                    return
-            self.stop(self.pause_outcome(min(now + (pause or gap(self.options, now)), deadline or float("inf"))))
-        else:
-            self.stop(self.timeout_outcome())
+    def _time_out(self) -> None:
+        self.stop(self.timeout_outcome())
+
+    def has_looked(self, since: float) -> bool:
+        return bool(host().now() >= self.began + self.trigger.listen_seconds)
 
     def _doubt_fault(self) -> None:
         """A `run` need not say that all is well again. One that gets through a check's time in silence shows it."""
         if self._log and self._log.faulted:
-            quiet = self.trigger.listen_seconds / 2 if self.waits.once else self.options.check_timeout
+            quiet = self.trigger.listen_seconds / 2 if self.options.frees_slot else self.options.check_timeout
             self.waits.loop.call_later(quiet, self._end_fault, self._log.checks)
 
     def _end_fault(self, checks: int) -> None:
@@ -84,9 +75,6 @@ class StreamingWait(Wait):
                     raise
                 except BaseException as error:
                     if pause := self._pause_after(error):
-                        if self.waits.once:
-                            self.set_timer(0, functools.partial(self._listened, pause))
-                            return
                         await close_events(events)
                         await asyncio.sleep(pause)
                         self._doubt_fault()

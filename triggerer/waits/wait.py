@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, Protocol
 
 from triggerer import values
@@ -14,10 +14,10 @@ from triggerer.authoring.sensor import PokeTrigger
 from triggerer.authoring.trigger import BaseTrigger, Taker, TriggerEvent
 from triggerer.errors import UsageError, explain
 from triggerer.memory import decode_state, encode_state
-from triggerer.runtime.messages import Outcome
 from triggerer.settings import from_environment
 from triggerer.waits.checklog import CheckLog, read_check_log
 from triggerer.waits.options import Trouble, WaitOptions, timeout_message, trouble_of, verdict
+from triggerer.waits.records import Outcome
 
 CANCEL_SECONDS = 5.0
 CLEANUP_SECONDS = 30.0
@@ -57,6 +57,7 @@ class Wait:
         "token",
         "trigger",
         "try_number",
+        "unsaved",
         "waits",
     )
     watcher: int | None = None
@@ -64,7 +65,8 @@ class Wait:
     def __init__(self, waits: Waits, wait_id: int, token: int, trigger: Any, options: WaitOptions) -> None:
         self.waits, self.id, self.token, self.trigger, self.options = waits, wait_id, token, trigger, options
         self.try_number = 0
-        self.memory: str | None = None
+        self.memory: str | None = None  # As it was last stored.
+        self.unsaved: str | None = None  # As a user's function has left it since.
         self.task: asyncio.Task[None] | None = None
         self.timer: asyncio.Handle | None = None
         self.reported_at = 0.0
@@ -76,6 +78,13 @@ class Wait:
 
     def poke(self) -> None:
         """Check now, if that means anything for this wait."""
+
+    def has_looked(self, since: float) -> bool:
+        """Whether it has seen all that was there at that time, or cannot for a fault."""
+        raise NotImplementedError
+
+    def with_parts(self) -> Iterator[Wait]:
+        yield self
 
     def restore(self, memory: str | None, report: str | None) -> None:
         self.memory = memory
@@ -116,8 +125,9 @@ class Wait:
         self.waits.sink.report(self.id, self.log.text())
 
     def changed_state(self) -> str | None:
-        """The state's text, if it differs from what was last stored."""
-        if self._state is None or (text := encode_state(self._state, self.memory)) == self.memory:
+        """The memory, if it differs from what was last stored."""
+        latest, self.unsaved = self.unsaved or self.memory, None
+        if (text := latest if self._state is None else encode_state(self._state, latest)) == self.memory:
             return None
         self.memory = text
         return text
@@ -145,18 +155,15 @@ class Wait:
             self.note(text.partition("\nTraceback")[0], fault=True)
             return None
         patience = str(from_environment().missing_code_timeout) if kind == "missing" else None
-        return Outcome(self.id, self.token, kind, patience, text)
+        # A retry begins with an empty state, so a job that only the state knows of must not go on.
+        kill = "error" if kind == "error" and self.state else None
+        return Outcome(self.id, self.token, kind, patience, text, kill=kill)
 
     def timeout_outcome(self) -> Outcome:
         faulted = self.log.faulted
         kind = verdict(self.options, Trouble.TIMEOUT_IN_FAULT if faulted else Trouble.TIMEOUT) or "failed"
         error = timeout_message(self.options, kind_of(self.trigger), self.log.reason, faulted)
         return Outcome(self.id, self.token, kind, error=error, kill="timeout")
-
-    def pause_outcome(self, due: float) -> Outcome:
-        """Reschedule mode: the worker is freed until the next check."""
-        self.log.next_at = due
-        return Outcome(self.id, self.token, "rescheduled", due=due)
 
     def detach(self) -> None:
         """Take the wait out of the live ones, so that nothing that it does from now on counts."""
@@ -167,7 +174,7 @@ class Wait:
 
     def conclude(self, outcome: Outcome) -> None:
         self.detach()
-        if self._log and (outcome.kind != "success" or self.reported_at or self.waits.once) and outcome.kind != "event":
+        if self._log and (outcome.kind != "success" or self.reported_at) and outcome.kind != "event":
             self.report()
         self.waits.sink.outcome(outcome)
 
@@ -216,6 +223,13 @@ async def _contained(function: Callable[[], Any], what: str) -> None:
         log.warning("%s failed: %s", what, explain(error))
 
 
+async def until(condition: Callable[[], bool]) -> None:
+    """Wait for what other waits bring about, looking less and less often."""
+    pause = 0.001
+    while not condition():
+        await asyncio.sleep(pause := min(pause * 2, 0.25))
+
+
 def as_event(yielded: Any, trigger: Any) -> TriggerEvent:
     if not isinstance(yielded, TriggerEvent):
         raise UsageError(
@@ -230,10 +244,10 @@ def kind_of(trigger: Any) -> str:
 
 
 class Waits:
-    """The waits of one process. With `once`, each makes one check and is then rescheduled."""
+    """The waits of one event loop."""
 
-    def __init__(self, sink: Sink, once: bool = False) -> None:
-        self.sink, self.once = sink, once
+    def __init__(self, sink: Sink) -> None:
+        self.sink = sink
         self.loop = asyncio.get_running_loop()
         self.live: dict[int, Wait] = {}
         self.closing: set[asyncio.Task[None]] = set()

@@ -14,8 +14,8 @@ from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import NotYet, TriggerEvent, check_of, current_wait, polls, read_answer
 from triggerer.errors import PassingFault, UsageError, explain, shorten
-from triggerer.runtime.messages import Outcome
 from triggerer.waits.options import SHORTEST_GAP, WaitOptions
+from triggerer.waits.records import Claim, Emitted, Outcome
 from triggerer.waits.streaming import close_events, events_of
 from triggerer.waits.wait import Wait, Waits, acknowledge, as_event, kind_of, log
 
@@ -24,7 +24,7 @@ WINDOW_BYTES = 16 * 1024 * 1024
 MAX_KEY_CHARS = 10_000
 _REPORT_PAUSE = 1.0
 
-Emit = Callable[[int, int, str | None, str], None]
+Emit = Callable[[Emitted], None]
 
 
 class _Step(NamedTuple):
@@ -39,9 +39,9 @@ class _Step(NamedTuple):
 class WatcherWait(Wait):
     __slots__ = ("_acker", "_emit", "_pending", "_pending_bytes", "_place", "_room", "_stored", "watcher")
 
-    def __init__(self, waits: Waits, wait_id: int, token: int, trigger: Any, options: WaitOptions, emit: Emit) -> None:
-        super().__init__(waits, wait_id, token, trigger, options)
-        self._emit = emit
+    def __init__(self, waits: Waits, claim: Claim, trigger: Any, options: WaitOptions, emit: Emit) -> None:
+        super().__init__(waits, claim.id, claim.token, trigger, options)
+        self.watcher, self._emit = claim.watcher, emit
         # A claim outlives a loop that is replaced, and the store knows an event with no key by its claim and place.
         self._place = self._stored = time.monotonic_ns()
         self._pending_bytes = 0
@@ -148,7 +148,7 @@ class WatcherWait(Wait):
         self._place += 1
         self._pending_bytes += (size := len(payload) + len(key or "") + len(memory or ""))
         self._pending.append(_Step(self._place, size, event, memory))
-        self._emit(self.token, self._place, key and shorten(key, MAX_KEY_CHARS), payload)
+        self._emit(Emitted(self.id, self.token, self._place, key and shorten(key, MAX_KEY_CHARS), payload))
 
     def note(self, reason: str, fault: bool = False) -> None:
         """Also has the state stored, but never ahead of the events that were yielded before."""

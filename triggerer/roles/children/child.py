@@ -20,6 +20,7 @@ from triggerer.errors import is_users_file, place
 from triggerer.runtime import messages
 from triggerer.runtime.hosts.progress import CELL_BYTES
 from triggerer.runtime.step_batches import BatchChannel
+from triggerer.waits.records import Message
 
 _UNWIND_SECONDS = 2.0
 _LONGEST_LINE = 64 * 1024
@@ -56,7 +57,7 @@ class Child(asyncio.Protocol):
             self.kill()  # The link closes, and nobody must wait for an answer on it.
             raise
 
-    def send(self, message: messages.Message) -> None:
+    def send(self, message: Message) -> None:
         if not self.inbox.is_closing():
             self.inbox.write(messages.frame(message))
 

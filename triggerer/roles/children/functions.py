@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import asyncio
 import time
+from typing import Protocol
 
 import structlog
 
 from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.children.process import Crashed, PooledProcess
-from triggerer.roles.log_writer import LogWriter
 from triggerer.runtime.messages import Call, Called
 from triggerer.settings import from_environment
 from triggerer.waits.options import Trouble
@@ -25,8 +25,15 @@ _MAX_REMEMBERED = 100_000
 log = structlog.get_logger()
 
 
+class Logs(Protocol):
+    def write(self, task: int, try_number: int, text: str) -> None: ...
+
+    def report(self, task: int, text: str) -> None:
+        """Store a wait's check log."""
+
+
 class Functions:
-    def __init__(self, pool: ProcessPool, logs: LogWriter) -> None:
+    def __init__(self, pool: ProcessPool, logs: Logs) -> None:
         self._pool, self._logs = pool, logs
         self._slow_share = asyncio.Semaphore(pool.most * 3 // 4)
         self._slow: dict[tuple[int, str], None] = {}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from triggerer.roles.children.child import Child
-from triggerer.runtime.messages import Call, Called, Done, Loaded, Outcome, RunCallback, Step, StepBatch, Waiting
+from triggerer.runtime.messages import Call, Called, Done, Loaded, RunCallback, Step, StepBatch, Waiting
 
 if TYPE_CHECKING:
     from triggerer.roles.children.pool import ProcessPool
@@ -45,8 +45,6 @@ class PooledProcess:
         self.loaded = self.waiting = False  # Whether it has its request's DAG file; whether it is in a wait.
         self._files: set[str | None] = set()
         self._order: Order | None = None
-        self._overdue: asyncio.TimerHandle | None = None
-        self._verdict: Done | None = None
         self._batch: list[Order] = []
         child.on_message, child.before_output = self._hear, self.stop_batch
         child.exited.add_done_callback(self._died)
@@ -100,10 +98,6 @@ class PooledProcess:
                 self.child.kill()  # It was being stopped, and its code has unwound.
         elif type(message) is Waiting:
             self.waiting = message.active
-            if self._overdue:
-                self._overdue.cancel()
-            if message.seconds:
-                self._overdue = self._pool.loop.call_later(message.seconds, self._give_up, message.overdue)
         elif type(message) is Loaded:
             self.loaded = True
             self._files.add(message.file)
@@ -112,12 +106,6 @@ class PooledProcess:
         else:
             self._pool.serve(self.child, message)
 
-    def _give_up(self, outcome: Outcome | None) -> None:
-        self._verdict = Done(outcome)
-        self.child.kill()
-
     def _died(self, _: object) -> None:
-        if self._overdue:
-            self._overdue.cancel()
         if self._order and not (answer := self._order.answer).done():
-            answer.set_result(self._verdict) if self._verdict else answer.set_exception(Crashed(self.child.death()))
+            answer.set_exception(Crashed(self.child.death()))

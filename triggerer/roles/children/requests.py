@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
+from triggerer.errors import PassingFault
 from triggerer.roles import metrics
 from triggerer.roles.children.child import Child
-from triggerer.roles.children.functions import Functions
+from triggerer.roles.children.functions import Functions, Logs
 from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.children.zygote import Zygote
-from triggerer.roles.log_writer import LogWriter
 from triggerer.runtime.messages import Ask, Counts, Forward, Reply, Report, Withdraw
-from triggerer.store.database import QUESTIONS, Database, Unavailable
 
 
 class ChildRequests:
-    def __init__(self, database: Database, logs: LogWriter, zygote: Zygote, processes: int) -> None:
-        self._database, self._logs = database, logs
+    def __init__(
+        self, answer: Callable[[Ask], Awaitable[list[Any]]], logs: Logs, zygote: Zygote, processes: int
+    ) -> None:
+        """`answer` gives a question's rows. It raises `PassingFault` if the store is away and the asker cannot wait."""
+        self._rows, self._logs = answer, logs
         self.pool = ProcessPool(zygote, processes, self.serve)
         self._functions = Functions(self.pool, logs)
         self._requests: defaultdict[Child, dict[int, asyncio.Task[None]]] = defaultdict(dict)
-        # Questions leave connections free for the node's own writes.
-        self._asking = asyncio.Semaphore(2)
 
     def serve(self, child: Child, message: Any) -> None:
         match message:
@@ -51,16 +51,9 @@ class ChildRequests:
 
     async def _answer(self, child: Child, ask: Ask) -> None:
         try:
-            if ask.question not in QUESTIONS:
-                raise LookupError(ask.question)
-            if ask.patient:
-                async with self._asking:
-                    rows = await self._database.insist(ask.question, *ask.args)
-            else:  # It blocks a loop, so it must not queue behind those that wait out an outage.
-                rows = await self._database.fetch(ask.question, *ask.args, timeout=1)
-            reply = Reply(ask.id, [list(row) for row in rows])
-        except Unavailable as error:
-            reply = Reply(ask.id, error=f"triggerer's database is away: {error}", passing=True)
+            reply = Reply(ask.id, [list(row) for row in await self._rows(ask)])
+        except PassingFault as error:
+            reply = Reply(ask.id, error=str(error), passing=True)
         except Exception as error:
             reply = Reply(ask.id, error=f"the store refused {ask.question}: {error}")
         child.reply(reply)

@@ -19,6 +19,12 @@ from triggerer.roles.children.child import Child
 from triggerer.roles.folder import DagFolder
 from triggerer.runtime.hosts.zygote import NEWS, STARTED
 
+_NOT_FOR_TASKS = [
+    f"TRIGGERER_{name}{ending}"
+    for name in ("TOKEN", "READ_TOKEN", "SIGNAL_TOKEN", "SECRET_KEY", "CELERY_BROKER_URL")
+    for ending in ("", "_FILE")
+]
+
 log = structlog.get_logger()
 
 
@@ -38,6 +44,7 @@ class Zygote:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "triggerer.runtime.hosts.zygote", str(theirs.fileno()), self.folder.path],
+                env={name: value for name, value in os.environ.items() if name not in _NOT_FOR_TASKS},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,

@@ -6,7 +6,7 @@ import asyncio
 
 from triggerer.roles.children.child import Child
 from triggerer.runtime.hosts.progress import open_cell
-from triggerer.runtime.messages import Message
+from triggerer.waits.records import Message
 
 SAMPLE_SECONDS = 0.05
 
@@ -14,10 +14,10 @@ SAMPLE_SECONDS = 0.05
 class Held:
     """What the node keeps of a wait that it has claimed. The rest is in the loop, and in the store."""
 
-    __slots__ = ("id", "kind", "loop")
+    __slots__ = ("id", "kind", "loop", "shareable")
 
-    def __init__(self, wait_id: int, kind: str) -> None:
-        self.id, self.kind = wait_id, kind
+    def __init__(self, wait_id: int, kind: str, shareable: bool) -> None:
+        self.id, self.kind, self.shareable = wait_id, kind, shareable
         self.loop: Loop | None = None
 
 

@@ -19,9 +19,10 @@ from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.triggerer.loop import SAMPLE_SECONDS, Held, Loop
 from triggerer.runtime.hosts.progress import TOKEN, TURNS
 from triggerer.runtime.hosts.zygote import LOOP
-from triggerer.runtime.messages import Drop, Message, Outcome, Stop, Stopped, Stuck
+from triggerer.runtime.messages import Drop, Renew, Stop, Stopped, Stuck
 from triggerer.settings import Settings
-from triggerer.store.database import Database
+from triggerer.waits.records import Message, Outcome
+from triggerer.waits.store import WaitStore
 
 SHARED = "shared"
 MAX_LOOPS = 32
@@ -39,12 +40,12 @@ class Owner(Protocol):
     def find(self, token: int) -> Held | None: ...
     async def place_again(self, tokens: list[int]) -> None: ...
     def hear(self, loop: Loop, message: Any) -> None: ...
-    def conclude(self, outcomes: list[Outcome]) -> None: ...
+    def fail(self, outcome: Outcome) -> None: ...
 
 
 class Supervisor:
-    def __init__(self, zygote: Zygote, database: Database, settings: Settings, owner: Owner) -> None:
-        self._zygote, self._database, self._settings, self._owner = zygote, database, settings, owner
+    def __init__(self, zygote: Zygote, store: WaitStore, settings: Settings, owner: Owner) -> None:
+        self._zygote, self._store, self._settings, self._owner = zygote, store, settings, owner
         self.all: dict[str, Loop] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._apart_kinds: set[str] = set()
@@ -105,6 +106,8 @@ class Supervisor:
             )
             self._apart_kinds.add(message.kind)
             self._retire(loop)
+        elif type(message) is Renew:
+            self._later(self._start_again(loop, message.tokens))
         else:
             self._owner.hear(loop, message)
 
@@ -159,13 +162,14 @@ class Supervisor:
             del self._deaths[loop.name]
 
     def _fail(self, token: int, error: str) -> None:
-        self._owner.conclude([Outcome(self._owner.held[token].id, token, "error", error=error)])
+        self._owner.fail(Outcome(self._owner.held[token].id, token, "error", error=error))
 
-    async def run(self) -> None:
+    async def run(self, eager: bool = True) -> None:
         """Time is counted in samples, so a node that was itself frozen blames nobody."""
-        self._open(SHARED)
+        if eager and SHARED not in self.all:
+            self._open(SHARED)
         while True:
-            await asyncio.sleep(SAMPLE_SECONDS)
+            await asyncio.sleep(SAMPLE_SECONDS if self.all else 0.5)
             for loop in list(self.all.values()):
                 if loop.started and not loop.child.exited.done() and loop.hung is None:
                     self._sample(loop)
@@ -216,9 +220,12 @@ class Supervisor:
         while loop.turns == turns and not loop.stopped.is_set():  # Never run a trigger twice at once on one node.
             await asyncio.sleep(SAMPLE_SECONDS)
         if not loop.stopped.is_set():
-            tokens = [token for token, held in self._owner.held.items() if held.loop is loop and held.kind == kind]
-            loop.send(Drop(tokens))
-            await self._restart(tokens)
+            await self._start_again(loop, [token for token, held in self._owner.held.items() if held.kind == kind])
+
+    async def _start_again(self, loop: Loop, tokens: list[int]) -> None:
+        tokens = [token for token in tokens if (held := self._owner.held.get(token)) and held.loop is loop]
+        loop.send(Drop(tokens))
+        await self._restart(tokens)
 
     async def _name_blocker(self, loop: Loop, held: Held) -> None:
         loop.line = await loop.child.where() or loop.line
@@ -233,11 +240,8 @@ class Supervisor:
         metrics.last_block.labels(*labels).set_to_current_time()
 
     async def _log(self, held: Held, event: str, **fields: str) -> str:
-        log.warning(event, trigger=held.kind, task=(task := await self.name(held)), **fields)
+        log.warning(event, trigger=held.kind, task=(task := await self._store.name(held.id)), **fields)
         return task
-
-    async def name(self, held: Held) -> str:
-        return str((await self._database.insist("name_wait", held.id))[0][0])
 
     def tell(self, message: Message) -> None:
         for loop in self.all.values():

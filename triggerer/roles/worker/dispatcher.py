@@ -14,9 +14,9 @@ from triggerer.errors import FailTask, explain
 from triggerer.roles.lease import Lease
 from triggerer.roles.wakeup import Wakeup
 from triggerer.roles.worker.work import Work
-from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge
 from triggerer.settings import Settings
-from triggerer.waits.options import Kind
+from triggerer.waits.records import Kind, Outcome
 
 LONGEST_RESEND_GAP = 300.0
 _STOP_SECONDS = 5.0  # A runner hears within a second, and gives the step two more to unwind.

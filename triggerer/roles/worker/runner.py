@@ -20,12 +20,14 @@ from triggerer.roles.children.requests import ChildRequests
 from triggerer.roles.children.zygote import Zygote, open_zygote
 from triggerer.roles.folder import REREAD_SECONDS
 from triggerer.roles.log_writer import LogWriter
+from triggerer.roles.questions import Questions
 from triggerer.roles.worker.work import LocalExecutor, Work
-from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step, pack
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step, pack
 from triggerer.settings import Settings
 from triggerer.store import schema
 from triggerer.store.database import Database, Unavailable, open_database
 from triggerer.store.keys import Keyring, open_keyring
+from triggerer.waits.records import Outcome
 
 _MOST_AT_ONCE = 10_000  # The fleet's own concurrency is the limit.
 
@@ -40,7 +42,7 @@ class Runner:
     def __init__(self, database: Database, keyring: Keyring, zygote: Zygote, settings: Settings) -> None:
         self._database, self._keyring, self._folder = database, keyring, zygote.folder
         self._logs = LogWriter(database)
-        requests = ChildRequests(database, self._logs, zygote, settings.check_processes)
+        requests = ChildRequests(Questions(database, keyring).answer, self._logs, zygote, settings.check_processes)
         self._pools = [ProcessPool(zygote, _MOST_AT_ONCE, requests.serve), requests.pool]
         self._executor = LocalExecutor(self._pools[0])
         self._running: set[Work] = set()
@@ -54,7 +56,7 @@ class Runner:
         if not (rows := await self._database.insist("take_remote_step", token, name, schema.build())):
             return False
         job, skew = Job(*rows[0]["job"]), rows[0]["clock"] - time.time()
-        work = Work(Step(job, skew), functools.partial(self._logs.write, job.id, job.try_number))
+        work = Work(Step(job, skew, remote=True), functools.partial(self._logs.write, job.id, job.try_number))
         done = Done(Outcome(job.id, token, "lost", error=f"the worker {name} was stopped while it ran the task"))
         step = asyncio.create_task(self._run_step(work))
         beats = asyncio.create_task(self._beat(work, min(rows[0]["lease"] / 7, 1)))

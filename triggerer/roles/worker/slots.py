@@ -16,7 +16,8 @@ from triggerer.roles.lease import Lease
 from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.worker.work import Executor, Work
 from triggerer.roles.writer import Writer
-from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Outcome, Step
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step
+from triggerer.waits.records import Outcome
 
 log = structlog.get_logger()
 _count = functools.cache(metrics.steps.labels)

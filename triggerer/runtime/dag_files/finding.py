@@ -3,10 +3,13 @@
 import contextlib
 from types import ModuleType
 
+from msgspec.structs import replace
+
 from triggerer.authoring.context import Context, Job
 from triggerer.authoring.dag import DAG, MODULE_DAGS
+from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator
-from triggerer.errors import CodeMissing, explain, is_users_file
+from triggerer.errors import CodeMissing, PassingFault, explain, is_users_file
 from triggerer.loading import modules
 
 
@@ -16,7 +19,28 @@ def dags_of(module: ModuleType) -> list[DAG]:
     return list(dict.fromkeys([*vars(module).get(MODULE_DAGS, ()), *imported]))
 
 
+def current_file(task: int) -> str | None:
+    """The file that has the task's DAG now. What a wait stored may be days old."""
+    with contextlib.suppress(PassingFault):
+        for (file,) in host().ask("dag_file", task):
+            return str(file)
+    return None
+
+
+def follow_move(classpath: str, task: int) -> None:
+    modules.follow_move(classpath, lambda: current_file(task))
+
+
 def find_dag(job: Job) -> DAG:
+    try:
+        return _dag_in_file(job)
+    except CodeMissing:
+        if (file := current_file(job.id)) in (None, job.file):
+            raise
+    return _dag_in_file(replace(job, file=file))
+
+
+def _dag_in_file(job: Job) -> DAG:
     try:
         module = modules.load_file(job.file or "")
     except (Exception, SystemExit) as error:

@@ -182,8 +182,6 @@ def _check_call(function: Callable[..., Any], positional: int, names: tuple[str,
 def _task_outline(task: BaseOperator, positions: dict[str, int], upstreams: int) -> TaskOutline:
     sensor = task if isinstance(task, BaseSensorOperator) else None
     only_checks = sensor is not None and not overrides(task, "execute")
-    # Such a wait has no row to take its trigger from, so for `on_kill` the sensor builds it again.
-    waits_on_worker = sensor is not None and not sensor.deferrable and overrides(task, "build_trigger")
     most = max(_LONGEST_RETRY_DELAY, task.retry_delay) if task.max_retry_delay is None else task.max_retry_delay
     return TaskOutline(
         position=positions[task.task_id],
@@ -204,6 +202,6 @@ def _task_outline(task: BaseOperator, positions: dict[str, int], upstreams: int)
         execution_timeout=task.execution_timeout,
         repeatable_start=only_checks,
         repeatable_resume=only_checks and not overrides(task, "execute_complete"),
-        callbacks=sorted(task.callbacks.keys() - {"execute"}) + ["kill"] * waits_on_worker,
+        callbacks=sorted(task.callbacks.keys() - {"execute"}),
         outlets=sorted({asset.name for asset in task.outlets}),
     )

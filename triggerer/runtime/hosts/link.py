@@ -13,10 +13,11 @@ from typing import Any
 from triggerer.authoring.trigger import current_wait
 from triggerer.errors import Explained, PassingFault
 from triggerer.runtime import messages
-from triggerer.runtime.hosts.inplace import StepHost
-from triggerer.runtime.messages import Announce, Ask, Call, Called, Counts, Forward, Message, Reply, Report, Withdraw
+from triggerer.runtime.hosts.step import StepHost
+from triggerer.runtime.messages import Announce, Ask, Call, Called, Counts, Forward, Reply, Withdraw
 from triggerer.waits.options import Cut
 from triggerer.waits.polling import PollingWait
+from triggerer.waits.records import Message
 
 
 class LinkedHost(StepHost):
@@ -105,9 +106,6 @@ class LinkedHost(StepHost):
             raise
         finally:
             del self._replies[request_id]
-
-    def report(self, wait_id: int, text: str) -> None:
-        self.send(Report(wait_id, text))
 
     def send_counts(self, lag: float | None = None) -> None:
         self.send(Counts([(metric, label, count) for (metric, label), count in self.counts.items()], lag))

@@ -1,21 +1,22 @@
 """The main loop of a pooled process: one request at a time, until the node lets it go."""
 
 import contextlib
-import os
 import signal
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from triggerer.authoring.context import Job
 from triggerer.errors import CodeMissing
 from triggerer.runtime import calls
 from triggerer.runtime.callbacks import run_callback
 from triggerer.runtime.dag_files.finding import find_dag
 from triggerer.runtime.dag_files.inspecting import inspect_file
 from triggerer.runtime.hosts.link import LinkedHost
+from triggerer.runtime.hosts.surroundings import Surroundings
 from triggerer.runtime.messages import (
     Answer,
     Call,
@@ -24,7 +25,7 @@ from triggerer.runtime.messages import (
     Inspect,
     Loaded,
     Nudge,
-    Outcome,
+    Report,
     RunCallback,
     Step,
     StepBatch,
@@ -32,31 +33,51 @@ from triggerer.runtime.messages import (
 )
 from triggerer.runtime.step_batches import go_on
 from triggerer.runtime.steps import run_step
-from triggerer.waits.options import Trouble, grace, timeout_message, verdict
-from triggerer.waits.polling import PollingWait
-from triggerer.waits.wait import Wait, kind_of
+from triggerer.waits.loop import WaitLoop
+from triggerer.waits.records import Claim, Deferral, News, Stored
+from triggerer.waits.store import Answer as Answered
+from triggerer.waits.store import WaitStore
+from triggerer.waits.wait import Wait
+
+
+class _StepWait(WaitStore):
+    """The store as a step sees it: its task's one wait, reached through the node."""
+
+    def __init__(self, host: LinkedHost, job: Job, deferral: Deferral | None, sensor: str | None) -> None:
+        self._host, self._job, self._deferral, self._sensor = host, job, deferral, sensor
+
+    async def claim(self, holding: int, most: int) -> list[Claim]:
+        return [Claim(*row) for row in self._host.ask("hold_wait", self._job.id, self._job.token, self._deferral)]
+
+    async def renew(self, held: Mapping[int, int]) -> list[Claim]:
+        return await self.claim(1, 1)
+
+    def report(self, news: News, answer: Answered) -> None:
+        for wait_id, text in news.reports:
+            self._host.send(Report(wait_id, text))
+        for outcome in news.outcomes:
+            [(held,)] = self._host.ask("report_wait", outcome, self._sensor)
+            if outcome.kind == "event":
+                answer(Stored(outcome.token, held))
+
+    async def hand_back(self) -> None:
+        """The step's own outcome does."""
 
 
 class PooledHost(LinkedHost):
+    def store_of(self, job: Job, deferral: Deferral | None, sensor: str | None) -> WaitStore:
+        return _StepWait(self, job, deferral, sensor)
+
     @contextlib.contextmanager
-    def attending(self, wait: Wait) -> Iterator[None]:
+    def attending(self, driver: WaitLoop, wait: Wait, may_hand_back: bool) -> Iterator[None]:
         def handle(message: Any) -> None:
-            if isinstance(message, Drop | Nudge) and wait.token in message.tokens and wait.live:
-                if isinstance(message, Nudge):
-                    wait.poke() if message.kind == "poke" else wait.report()
-                elif self.may_give_back:
-                    wait.stop(Outcome(wait.id, wait.token, "returned"))
+            if isinstance(message, Nudge):
+                driver.nudge(message.kind, message.tokens)
+            elif isinstance(message, Drop) and wait.token in message.tokens and may_hand_back:
+                driver.drop(wait.token, give_back=True)
 
         self.listen(handle)
-        options, kind = wait.options, kind_of(wait.trigger)
-        left = options.deadline and max(options.deadline - self.now(), 0) + grace(
-            options, isinstance(wait, PollingWait)
-        )
-        error = timeout_message(options, kind, f"{kind} blocked its process", faulted=True)
-        overdue = Outcome(
-            wait.id, wait.token, verdict(options, Trouble.TIMEOUT_IN_FAULT) or "failed", None, error, kill="timeout"
-        )
-        self.send(Waiting(True, left, overdue))
+        self.send(Waiting(True))
         try:
             yield
         finally:
@@ -67,7 +88,8 @@ class PooledHost(LinkedHost):
         """`channel` and `output`, the node's end of the pipe that this process prints to, are for batches."""
         # SIGTERM unwinds the user's code, so that its `finally` blocks run.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        self._folder, self._home, self._files = folder, os.open(".", os.O_RDONLY), set[str | None]()
+        self._folder, self._files = folder, set[str | None]()
+        self._surroundings = Surroundings()
         while True:
             for message in self.receive():
                 first, *rest = message.steps if type(message) is StepBatch else [message]
@@ -85,20 +107,20 @@ class PooledHost(LinkedHost):
                 find_dag(job)
             self._files.add(job.file)
             self.send(Loaded(job.file))
-        answer = self._answer(request)
+        with self._surroundings:
+            answer = self._answer(request)
         sys.stdout.flush()
         sys.stderr.flush()
         if self.counts:
             self.send_counts()
-        os.fchdir(self._home)  # One task's `chdir` must not move the next.
         return answer
 
     def _answer(self, request: Any) -> Answer | None:
         match request:
             case Step():
-                self.skew = request.skew
+                self.skew, self.remote = request.skew, request.remote
                 began = time.perf_counter()
-                done = run_step(request.job)
+                done = run_step(request.job, self.drive)
                 done.seconds = time.perf_counter() - began
                 return done
             case Call():

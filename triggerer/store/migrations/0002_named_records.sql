@@ -51,7 +51,12 @@ alter table task
     alter trail type trail using trail_of_numbers(trail),
     alter trail set default row('{}', '{}')::trail,
     alter memory type text using memory_of_lines(memory),
+    add sensor text,  -- With `method` and `kwargs`: its `Resume`.
+    add starts_over boolean not null default false,  -- Its last try failed, and no wait has stored the memory since.
     add rejudge boolean not null default false;  -- An upstream task was cleared since its trigger rule let it start.
+update task set method = 'execute', sensor = kwargs, kwargs = null where method = 'execute again';
+-- A wait in reschedule mode had no row. Its next step makes one.
+update task set due_at = now() where state = 'up_for_reschedule';
 update callback set memory = memory_of_lines(memory);
 update watcher set memory = memory_of_lines(memory);
 drop function memory_of_lines, trail_of_numbers;
@@ -70,7 +75,7 @@ alter table task
     add constraint running_task_has_a_claim
         check (state <> 'running' or holds and node is not null and token is not null),
     add constraint only_a_paused_task_is_due
-        check ((due_at is not null) = (state = 'up_for_reschedule' or state = 'up_for_retry')),
+        check (state = 'up_for_reschedule' or (due_at is not null) = (state = 'up_for_retry')),
     add constraint ended_task_holds_no_slot check (state < 'success' or not holds),
     add constraint deferred_task_has_a_method check (state <> 'deferred' or method is not null);
 
@@ -96,7 +101,11 @@ alter table watcher
     alter source drop expression,
     add wait bigint not null unique default nextval('run_id_seq') << 20;
 update watcher set digest = split_part(digest, '@', 1);
+create type driver as enum ('triggerer', 'worker', 'step');
 alter table trigger
+    -- Whose loop drives it. A step's has no `node`, and has its task's token while that runs.
+    add driver driver not null default 'triggerer',
+    add problem text,  -- Why the present code cannot load it.
     add watcher int references watcher,
     add has_memory boolean not null default true;  -- Else its first claim need not look for any.
 update trigger t set id = w.wait, watcher = w.id from watcher w where t.id = -w.id;
@@ -107,6 +116,22 @@ alter table trigger
     add constraint watcher_never_ends check (watcher is null or deadline is null and signal is null and not has_on_kill),
     add constraint owned_wait_has_a_token check (node is null or token is not null),
     add constraint deadline_has_an_outcome check (deadline is null or overdue is not null and sweep_at is not null);
+
+drop index trigger_unowned;
+create index trigger_unowned on trigger (driver, queue, start_at) where node is null and driver <> 'step';
+create index trigger_unloadable on trigger (id) where problem is not null;
+
+-- A worker's loop drives the waits in reschedule mode, so a queue that has any needs one.
+create or replace view backlog as
+select queue::text, sum(waits)::bigint as waits, sum(queued)::bigint as queued_tasks, sum(running)::bigint as running_tasks
+from (
+    select queue, count(*) filter (where driver = 'triggerer') as waits, 0 as queued, bool_or(driver = 'worker')::int as running
+    from trigger where start_at <= now() group by queue
+    union all select queue, 0, 1, 0 from task where state = 'queued'
+    union all select queue, 0, 0, 1 from task where state = 'running'
+) live
+where queue not like 'run:%'
+group by queue;
 
 alter table callback
     add constraint callback_kind

@@ -106,17 +106,12 @@ select now() as asked_at, triggerer.nudge(array(
 select count(*) from triggerer.check_log where task = any($1::bigint[]) and written_at >= $2;
 
 -- name: waits_by_trigger
-select trigger, sum(waits)::bigint as waits, sum(unowned)::bigint as unowned, min(since) as oldest from (
-    select classpath as trigger, count(*) as waits, min(created_at) as since,
-        count(*) filter (where case when node is null then start_at <= now() or missing_since is not null
-                                    else node <> all((select triggerer.live_node_ids())::text[]) end) as unowned
-    from triggerer.trigger where watcher is null group by classpath
-    union all
-    select trigger, count(*), min(since), 0 from triggerer.waits_among(triggerer.on_workers()) group by trigger
-) kinds group by trigger order by 2 desc, 1;
+select classpath as trigger, count(*) as waits, min(created_at) as oldest,
+    count(*) filter (where triggerer.is_unowned(w, live.ids)) as unowned
+from triggerer.trigger w, (select triggerer.live_node_ids() as ids offset 0) live
+where watcher is null group by classpath order by 2 desc, 1;
 
 -- name: count_faulted
-select (select count(*) from triggerer.check_log c join triggerer.trigger w on w.id = c.task
-        where c.faulted and w.watcher is null and c.written_at >= w.created_at
-            and w.node = any((select triggerer.live_node_ids())::text[]))
-    + (select count(*) from triggerer.waits_among(triggerer.on_workers()) where condition = 'faulted');
+select count(*) from triggerer.check_log c join triggerer.trigger w on w.id = c.task
+where c.faulted and w.watcher is null and c.written_at >= w.created_at
+    and (w.driver = 'step' or w.node = any((select triggerer.live_node_ids())::text[]));

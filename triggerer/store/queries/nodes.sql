@@ -36,7 +36,7 @@ select triggerer.retire_node($1);
 -- name: read_waits
 select w.id, w.token, w.classpath, w.spec, true as moved, w.watcher,
     coalesce((select memory from triggerer.task where id = w.id), (select memory from triggerer.watcher where id = w.watcher)),
-    (select report from triggerer.check_log where task = w.id)
+    (select report from triggerer.check_log where task = w.id), w.driver = 'triggerer', w.problem is not null
 from triggerer.trigger w where id = any($1::bigint[]);
 
 -- name: name_wait

@@ -11,10 +11,11 @@ from triggerer.node where heartbeat_at > now() - lease order by started_at;
 with counted as (
     select state, count(*) from triggerer.task where state = 'running' group by state
     union all select 'queued', count(*) from triggerer.task where state = 'queued'
-    union all select 'deferred', count(*) from triggerer.trigger where watcher is null
+    union all select case driver when 'worker' then 'up_for_reschedule' else 'deferred' end::triggerer.task_state, count(*)
+    from triggerer.trigger where watcher is null and driver <> 'step' group by driver
     union all select state, count(*) from triggerer.task where due_at is not null group by state
 )
-select * from counted
+select state, sum(count)::bigint from counted group by state
 union all
 select 'pending', (select coalesce(sum(unfinished), 0) from triggerer.run where state in ('queued', 'running'))
     - (select sum(count)::bigint from counted);
@@ -25,12 +26,12 @@ with running as (
 ), queued as (
     select pool, sum(pool_slots) as slots from triggerer.task where state = 'queued' group by pool
 ), deferred as (
-    select pool, count(*) as tasks from triggerer.trigger group by pool
+    select pool, count(*) as tasks from triggerer.trigger where driver = 'triggerer' group by pool
 ), large as (
     -- The slots past its first of each deferred task that takes several. Most services have no such task.
     select g.pool, sum(g.pool_slots - 1) as slots from triggerer.graph_task g
     join triggerer.run r on r.graph = g.graph and r.state = 'running'
-    join triggerer.trigger w on w.id = triggerer.first_task(r.id) + g.position
+    join triggerer.trigger w on w.id = triggerer.first_task(r.id) + g.position and w.driver = 'triggerer'
     where g.pool_slots > 1 and exists (select from triggerer.graph_task where pool_slots > 1) group by g.pool
 )
 select p.name, p.slots, p.include_deferred, coalesce(h.slots, 0) as running, coalesce(q.slots, 0) as queued,
@@ -41,10 +42,16 @@ left join deferred d on d.pool = p.name left join large l on l.pool = p.name ord
 -- name: unserved
 -- By queue: the work that is ready and that no node has taken.
 select queue, sum(waits)::bigint as waits, sum(tasks)::bigint as tasks from (
-    select queue, count(*) as waits, 0 as tasks from triggerer.trigger
-    where node is null and start_at < now() - interval '2 seconds' and unowned_at < now() - interval '2 seconds' group by queue
+    select queue, count(*) filter (where driver = 'triggerer') as waits, count(*) filter (where driver = 'worker') as tasks
+    from triggerer.trigger where node is null and driver <> 'step'
+        and start_at < now() - interval '2 seconds' and unowned_at < now() - interval '2 seconds' group by queue
     union all select queue, 0, count(*) from triggerer.task where state = 'queued' group by queue
 ) work where queue not like 'run:%' group by queue order by queue;
+
+-- name: unloadable_waits
+select count(*) as waits, w.problem, (array_agg(r.dag_id || '.' || t.name || ' of run ' || r.run_id order by w.id))[:3] as names
+from triggerer.trigger w join triggerer.task t using (id) join triggerer.run r on r.id = triggerer.run_of(w.id)
+where w.problem is not null group by w.problem order by 1 desc limit 10;
 
 -- name: import_errors
 select file, error, since from triggerer.import_error order by file;
@@ -60,7 +67,7 @@ select triggerer.apply_pool($1);
 select count(*) as unowned, coalesce(triggerer.epoch(now()) - triggerer.epoch(min(greatest(start_at, unowned_at))), 0) as oldest,
     (select count(*) from triggerer.import_error) as import_errors,
     array(select unnest(roles) from triggerer.node where heartbeat_at > now() - lease and run is null and not draining) as roles
-from triggerer.trigger where node is null and start_at <= now() and queue not like 'run:%';
+from triggerer.trigger where node is null and driver <> 'step' and start_at <= now() and queue not like 'run:%';
 
 -- name: watchers
 select w.id, w.asset, w.name, t.classpath as trigger, t.about, w.error, w.failed_at,

@@ -4,8 +4,6 @@
 create or replace function interrupt(ids bigint[], reason text) returns void language plpgsql as $$
 begin
     insert into notice select node, 'revoke', token from task where id = any(ids) and state = 'running';
-    perform queue_callbacks(array(
-        select id from task where id = any(ids) and state in ('running', 'up_for_reschedule') and method is null), 'kill', reason);
     perform kill_waits(ids, reason);
 end $$;
 
@@ -31,7 +29,7 @@ begin
     where r.id = n.run;
     update task set state = 'pending', since = now(), trail = stamp(trail, 'pending'), tries_before = try_number,
         token = null, due_at = null, first_started = null, try_started = null, missing_since = null, crashes = 0,
-        woken = false, method = null, kwargs = null, event = null, memory = null, result = null, error = null
+        woken = false, method = null, kwargs = null, sensor = null, event = null, memory = null, result = null, error = null
     where id = any(ids);
     perform update_holds(ids);
 end $$;
@@ -68,9 +66,7 @@ create or replace function nudge(ids bigint[], what text) returns bigint[] langu
 declare reached bigint[]; live text[] := live_node_ids();
 begin
     with held as (
-        select id, node, token from trigger where id = any(ids) and node = any(live)
-        union all select t.id, t.node, t.token from task t join wait using (id)
-        where t.id = any(ids) and mode = 'poke' and t.node = any(live)
+        select w.id, w.node, t.token from wait w join trigger t using (id) where w.id = any(ids) and w.node = any(live)
     ), told as (insert into notice select node, what, token from held)
     select coalesce(array_agg(id), '{}') into reached from held;
     if reached <> '{}' then perform hint('notices'); end if;

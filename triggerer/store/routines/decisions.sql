@@ -7,6 +7,9 @@ create or replace function last_task(run bigint) returns bigint language sql imm
 create or replace function epoch(moment timestamptz) returns float8 language sql stable return date_part('epoch', moment);
 create or replace function has_ended(state task_state) returns boolean language sql immutable return state >= 'success';
 
+-- Whether a task's next step begins with a stored wait, whose event its method has yet to get.
+create or replace function awaits_event(t task) returns boolean language sql immutable return t.method is not null and t.event is null;
+
 create or replace function outcome(id bigint, kind text, error text default null) returns outcome language sql immutable
 return row(id, null, kind, null, error, null, null, null, null)::outcome;
 

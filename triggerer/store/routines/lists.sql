@@ -7,39 +7,30 @@ begin
     return array(select id from node where heartbeat_at > now() - lease);
 end $$;
 
+-- Whether a wait is due to be on a node's loop, and is not.
+create or replace function is_unowned(w triggerer.trigger, live text[]) returns boolean language sql stable
+return case when w.node is not null then w.node <> all(live)
+            else w.driver <> 'step' and (w.start_at <= now() or w.missing_since is not null) end;
+
 -- A sensor or deferred task that is waiting, in any of the three modes.
 create or replace view wait as
 select t.id, t.name, t.error, t.pool, t.queue,
     case t.state when 'deferred' then 'deferred' when 'running' then 'poke' else 'reschedule' end as mode,
-    coalesce(w.classpath, g.operator) as trigger, w.about,
+    w.classpath as trigger, w.about,
     case when t.state = 'running' then t.node when w.node = any(live.ids) then w.node end as node,
-    coalesce(t.first_started, t.since) as since,
-    case when t.state = 'deferred' then w.deadline else sensor_deadline(t.first_started, g.timeout) end as deadline,
-    coalesce(t.due_at, w.start_at) as due_at,
-    case when case when w.node is null then w.start_at <= now() or w.missing_since is not null else w.node <> all(live.ids) end
-         then 'unowned'
-         when c.faulted then 'faulted' else 'waiting' end as condition,
+    coalesce(t.first_started, t.since) as since, w.deadline, coalesce(t.due_at, w.start_at) as due_at,
+    case when is_unowned(w, live.ids) then 'unowned' when c.faulted then 'faulted' else 'waiting' end as condition,
     c.report, c.written_at
-from task t
+from trigger w join task t on t.id = w.id
 cross join (select (select live_node_ids()) as ids) live
-join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
-left join trigger w on w.id = t.id
--- What an earlier deferral or try reported is not about this one.
-left join check_log c on c.task = t.id and c.written_at >= coalesce(w.created_at, t.try_started)
-where t.state in ('deferred', 'up_for_reschedule') or t.state = 'running' and g.timeout is not null and t.method is null;
-
--- The tasks that may be waiting on workers, in poke or reschedule mode.
-create or replace function on_workers() returns bigint[] language plpgsql stable as $$
-begin
-    return array(select id from task where due_at is not null and state = 'up_for_reschedule'
-                 union all select id from task where state = 'running');
-end $$;
+-- What an earlier wait reported is not about this one.
+left join check_log c on c.task = t.id and c.written_at >= w.created_at;
 
 -- The ids of the next waits that match, oldest run first. A null filter matches all. `search` is in lower case.
 create or replace function find_waits(
     after bigint, most int, dag_name text, run_name text, task_name text, search text, kind text, node_id text, how text
 ) returns bigint[] language plpgsql stable as $$
-declare ids bigint[] := '{}'; batch bigint[]; runs bigint[]; others bigint[]; named int[]; searched int[];
+declare ids bigint[] := '{}'; batch bigint[]; runs bigint[]; by_run boolean; named int[]; searched int[];
     place int := 1; step int := most; live text[] := live_node_ids();
 begin
     if coalesce(dag_name, run_name, task_name, search) is not null then
@@ -57,10 +48,10 @@ begin
                 and (search is null or graph = any(searched) or strpos(lower(dag_id || ' ' || run_id), search) > 0)
             order by id);
     end if;
-    if runs is null or coalesce(kind, node_id, nullif(how, 'waiting')) is not null then others := on_workers(); end if;
+    by_run := runs is not null and coalesce(kind, node_id, nullif(how, 'waiting')) is null;
     -- Candidates come in growing batches, from the filter that is likely to leave fewest; the view then decides.
     loop
-        if others is null then
+        if by_run then
             batch := array(
                 select t.id from unnest(runs[place:place + step - 1]) r, lateral (
                     select id from task where id between greatest(first_task(r), after + 1) and last_task(r)
@@ -73,20 +64,16 @@ begin
         else
             batch := array(
                 select id from (
-                    (select id from trigger
+                    (select id from trigger w
                      where how is distinct from 'faulted' and id > after and (kind is null or classpath = kind)
-                        and (node_id is null or node = node_id)
-                        and (how is distinct from 'unowned' or node is null and (start_at <= now() or missing_since is not null)
-                             or node <> all(live))
+                        and (node_id is null or node = node_id or driver = 'step')
+                        and (how is distinct from 'unowned' or is_unowned(w, live))
                         and (runs is null or runs[width_bucket(run_of(id), runs)] = run_of(id))
                      order by id limit step)
                     union
                     (select task from check_log where how = 'faulted' and faulted and task > after
                         and (runs is null or runs[width_bucket(run_of(task), runs)] = run_of(task))
-                     order by task limit step)
-                    union
-                    select id from unnest(others) id
-                    where id > after and (runs is null or runs[width_bucket(run_of(id), runs)] = run_of(id))) found_ones
+                     order by task limit step)) found_ones
                 order by id limit step);
             exit when batch = '{}';
         end if;

@@ -115,7 +115,8 @@ select t.id, coalesce(t.token, 0) as token,  -- A callback may be about a task t
     r.events is not null as has_events, epoch(coalesce(t.first_started, now())) as first_started,
     epoch(t.first_started) + g.timeout as deadline, epoch(t.try_started) + g.execution_timeout as try_deadline,
     case when t.woken then epoch((t.trail).times[cardinality((t.trail).times) - 1]) else 0 end as woken_at,
-    t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step, t.waits
+    t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step,
+    case when t.sensor is null then t.waits else 0 end as waits, t.sensor, t.starts_over
 from task t
 join run r on r.id = run_of(t.id)
 join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
@@ -171,17 +172,15 @@ begin
             select o.kind, array_agg(o) as outcomes from unnest(from_tasks) o
             join task t on t.id = o.id and t.token = o.token and t.state = 'running' group by o.kind
         loop
-            if batch.kind in ('failed', 'skipped', 'error') then
-                perform queue_callbacks(array_agg(id), 'kill', kill) from unnest(batch.outcomes) join task t using (id)
-                where kill is not null and t.method is null group by kill;
-            end if;
             perform settle(batch.kind, batch.outcomes);
         end loop;
     end if;
     if cardinality(deferrals) > 0 then perform defer_tasks(deferrals); end if;
     if from_waits <> '{}' then
-        -- A change of state goes first, while its wait is still held.
-        for batch in select o.kind, array_agg(o) as outcomes from unnest(from_waits) o group by 1 order by o.kind <> 'progress'
+        -- What does not end a wait goes first, while that is still held.
+        for batch in
+            select o.kind, array_agg(o) as outcomes from unnest(from_waits) o group by 1
+            order by o.kind not in ('progress', 'loadable')
         loop
             perform settle_waits(batch.kind, batch.outcomes);
         end loop;

@@ -7,9 +7,9 @@ create type outcome as (
     id bigint, token bigint, kind text, value text, error text, due float8, memory text, kill text, acked boolean
 );
 create type deferral as (
-    id bigint, token bigint, memory text, method text, kwargs text, classpath text, start_at float8, deadline float8,
-    grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea, signal text, finishes boolean,
-    number int
+    id bigint, token bigint, memory text, method text, kwargs text, sensor text, driver driver, classpath text,
+    start_at float8, deadline float8, grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea,
+    signal text, finishes boolean, number int
 );
 -- A wait that asks for a signal. A tentative one does not use it up.
 create type taker as (id bigint, token bigint, wait int, tentative boolean, name text);

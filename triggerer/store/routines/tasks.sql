@@ -1,7 +1,7 @@
 -- The task state machine. Every caller holds the state lock, and has checked its claims.
 --
 --   pending ─► queued ─► running ─► success, failed, skipped
---                ▲          ├─► deferred ──────────┐    (a deferred task may also end, or be retried, directly)
+--                ▲          ├─► deferred ──────────┐    (a wait may also end its task, or have it retried, directly)
 --                │          ├─► up_for_reschedule ─┤
 --                │          └─► up_for_retry ──────┤
 --                └─────────────────────────────────┘
@@ -32,8 +32,8 @@ end $$;
 
 create or replace function queue_callbacks(ids bigint[], what text, reason text default null) returns void language plpgsql as $$
 begin
-    insert into callback (task, kind, try_number, task_state, detail, queue, memory)
-    select t.id, what, t.try_number, t.state, coalesce(reason, t.error), t.queue, case when what = 'kill' then t.memory end
+    insert into callback (task, kind, try_number, task_state, detail, queue)
+    select t.id, what, t.try_number, t.state, coalesce(reason, t.error), t.queue
     from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
     where t.id = any(ids) and what = any(g.callbacks);
     if found then perform hint('callbacks'); end if;
@@ -102,7 +102,7 @@ begin
             update task t set state = o.kind::task_state, result = o.value, error = o.error,
                 event_token = case when o.token <> t.token then o.token else t.event_token end,
                 since = now(), trail = stamp(t.trail, o.kind::task_state), holds = false, woken = false, due_at = null,
-                method = null, kwargs = null, event = null, memory = null
+                method = null, kwargs = null, sensor = null, event = null, memory = null
             from unnest(ends) o, graph_task g, task was
             where t.id = o.id and g.graph = t.graph and g.position = position_of(t.id) and was.id = o.id
             returning t.id, t.state, g.downstream = '{}' as leaf, g.callbacks <> '{}' or g.outlets <> '{}' as special,
@@ -151,12 +151,13 @@ begin
 end $$;
 
 -- A try ended badly: the task is retried if it has tries and time left. A lost try keeps its event, to repeat the step.
--- So does a sensor with an acknowledged one, which it could not get again.
+-- So does any with an acknowledged one, which it could not get again.
 create or replace function retry_or_fail(outcomes outcome[]) returns void language plpgsql as $$
 declare retried bigint[]; spent outcome[];
 begin
+    perform drop_waits(outcomes);
     with judged as materialized (
-        select o.id, restart, o.error, o.memory, t.try_number,
+        select o.id, failed, restart, o.error, o.memory, t.try_number,
             t.try_number - t.tries_before <= g.retries and coalesce(deadline > now(), true) as again,
             least(deadline, now() + make_interval(secs => retry_pause(
                 g.retry_delay, g.retry_factor, g.max_retry_delay, t.try_number - t.tries_before))) as due_at,
@@ -164,14 +165,16 @@ begin
             g.timeout is not null and coalesce(o.memory, t.memory, '{}')::jsonb ? 'parts' as has_parts
         from unnest(outcomes) o join task t on t.id = o.id
         join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
-        lateral (select o.kind = 'error' and (t.acked and t.event is not null and g.timeout is not null) is not true as restart) r,
+        lateral (select o.kind = 'error' and (t.acked and t.event is not null) is not true as failed) f,
+        lateral (select failed or awaits_event(t) as restart) r,
         lateral (select case when restart or t.method is null then sensor_deadline(t.first_started, g.timeout) end as deadline) d
     ), waiting as (
         update task t set state = 'up_for_retry', since = now(), trail = stamp(trail, 'up_for_retry'), due_at = j.due_at,
             error = j.error, woken = false, try_started = null, crashes = 0,
             missing_since = null, memory = coalesce(j.memory, t.memory),
             method = case when not restart then t.method end, kwargs = case when not restart then t.kwargs end,
-            event = case when not restart then t.event end
+            sensor = case when not restart then t.sensor end, event = case when not restart then t.event end,
+            starts_over = j.failed or t.starts_over
         from judged j where t.id = j.id and j.again
     ), recorded as (
         insert into attempt (task, try_number, error) select id, try_number, error from judged where again
@@ -198,11 +201,14 @@ begin
         refused_at = case when o.kind = 'missing' then now() end,
         missing_since = case when o.kind = 'missing' then missing_from(t.missing_since, t.refused_at, o.value::float8) end
     from unnest(outcomes) o where t.id = o.id;
+    -- The next step takes the wait over, unless it was within the code of this one.
+    delete from trigger w using unnest(outcomes) o, task t where w.id = o.id and t.id = o.id and not awaits_event(t);
+    update trigger w set token = null from unnest(outcomes) o where w.id = o.id;
     perform update_holds(array(select id from unnest(outcomes))), hint('due');
 end $$;
 
 -- Carries out outcomes of one kind:
---   event                     the trigger fired; the task is queued ahead of new ones
+--   event                     the trigger fired; the task is queued ahead of new ones, unless its own step drove it
 --   success, skipped, failed  the task ends so
 --   error                     the try raised
 --   rescheduled, returned     the task waits until `due`, or was never started
@@ -213,11 +219,15 @@ declare free outcome[]; costly outcome[];
 begin
     case
     when what = 'event' then
-        update task t set state = 'queued', since = now(), trail = stamp(trail, 'queued'), woken = true, event = o.value,
-            acked = o.acked, event_token = o.token, memory = coalesce(o.memory, t.memory)
+        update task t set event = o.value, acked = o.acked, event_token = o.token, memory = coalesce(o.memory, t.memory),
+            state = case state when 'running' then state else 'queued' end, woken = true,
+            since = case state when 'running' then since else now() end,
+            trail = case state when 'running' then trail else stamp(trail, 'queued') end
         from unnest(outcomes) o where t.id = o.id;
-    when what in ('success', 'skipped', 'failed') then
+    when what = 'success' then
         perform finish(outcomes);
+    when what in ('skipped', 'failed') then
+        perform drop_waits(outcomes), finish(outcomes);
     when what = 'error' then
         perform retry_or_fail(outcomes);
     when what in ('rescheduled', 'returned') then
@@ -228,15 +238,15 @@ begin
         from unnest(outcomes) o join task t on t.id = o.id
         join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
         lateral (select missing_from(t.missing_since, t.refused_at, o.value::float8) + make_interval(secs => o.value::float8) > now()
-            and (t.method is not null or coalesce(sensor_deadline(t.first_started, g.timeout) > now(), true)) as hope) h;
-        perform put_back(free), finish(costly);
+            and (t.event is not null or coalesce(sensor_deadline(t.first_started, g.timeout) > now(), true)) as hope) h;
+        perform put_back(free), drop_waits(costly), finish(costly);
     when what in ('lost', 'crashed') then
         -- Checks are simply made again, unless they keep killing their own process.
         select array_agg(o) filter (where repeatable), array_agg(o) filter (where not repeatable) into free, costly
         from unnest(outcomes) o join task t on t.id = o.id
         join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
         lateral (select (what = 'lost' or t.crashes < 3)
-            and case when t.method is null then g.repeatable_start else g.repeatable_resume end as repeatable) r;
+            and case when t.method is null then g.repeatable_start else awaits_event(t) or g.repeatable_resume end as repeatable) r;
         perform put_back(free), retry_or_fail(costly);
     end case;
 end $$;

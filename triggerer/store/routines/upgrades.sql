@@ -49,7 +49,7 @@ create or replace function work_to_finish() returns table (what text, node text,
     from triggerer.task t join triggerer.run r on r.id = triggerer.run_of(t.id)
     join triggerer.graph_task g on g.graph = t.graph and g.position = triggerer.position_of(t.id)
     where t.holds and t.state = 'running' and t.node in (select id from triggerer.nodes_at_work())
-        and not case when t.method is null then g.repeatable_start else g.repeatable_resume end
+        and not case when t.method is null then g.repeatable_start else t.event is null or g.repeatable_resume end
     union all
     select 'a callback', node, now() from triggerer.callback where node in (select id from triggerer.nodes_at_work())
 $$;

@@ -1,8 +1,17 @@
--- Trigger rows: made by a deferral, claimed by a triggerer, and deleted by the first outcome.
+-- Trigger rows: one for each wait in any mode. A deferral makes it, a loop claims it, and the first outcome deletes it.
+
+-- A claimed wait, in the order of `Claim`.
+create or replace view adopted as
+select w.id, w.token, w.classpath, w.spec, w.claims > 1 as moved, w.watcher,
+    case when w.watcher is not null then (select memory from watcher where id = w.watcher)
+         when w.claims > 1 or w.has_memory then (select memory from task where id = w.id) end as memory,
+    case when w.claims > 1 then (select report from check_log where task = w.id) end as report,
+    w.driver = 'triggerer' as shareable, w.problem is not null as unloadable
+from trigger w;
 
 -- Whether `claim` is that of a task's running step, of the step that deferred it, or of its trigger's node.
 create or replace function holds_claim(t task, claim bigint) returns boolean language sql stable as $$
-    select t.state in ('running', 'deferred')
+    select t.state in ('running', 'deferred', 'up_for_reschedule')
         and (t.token = claim or claim is not distinct from (select token from triggerer.trigger where id = t.id))
 $$;
 
@@ -17,21 +26,59 @@ end $$;
 create or replace function defer_tasks(deferrals deferral[]) returns void language plpgsql as $$
 begin
     with deferred as (
-        update task t set state = 'deferred', since = now(), trail = stamp(trail, 'deferred'), woken = false,
-            holds = keeps_slot(t.pool), method = d.method, kwargs = d.kwargs, event = null, error = null,
-            missing_since = null, memory = coalesce(d.memory, t.memory), waits = d.number
-        from unnest(deferrals) d where t.id = d.id and t.token = d.token and t.state = 'running'
+        update task t set state = next, since = case next when 'running' then since else now() end, woken = false,
+            trail = case next when 'running' then trail else stamp(trail, next) end,
+            holds = next = 'running' or keeps_slot(t.pool), error = null, missing_since = null, starts_over = false,
+            memory = coalesce(d.memory, t.memory), method = coalesce(d.method, t.method),
+            -- A wait within the step's code leaves all that a retry would repeat the step with.
+            kwargs = case when d.method is null then t.kwargs else d.kwargs end,
+            sensor = case when d.method is null then t.sensor else d.sensor end,
+            event = case when d.method is null then t.event end,
+            waits = case when d.method is null then t.waits else d.number end
+        from unnest(deferrals) d, lateral (
+            select case d.driver when 'triggerer' then 'deferred' when 'worker' then 'up_for_reschedule' else 'running' end
+                ::task_state as next) n
+        where t.id = d.id and t.token = d.token and t.state = 'running'
         returning d.*, t.queue, t.pool, t.pool_slots, t.holds, t.memory is not null as has_memory
     ), freed as (
         update pool p set held = held - f.slots
         from (select pool, sum(pool_slots) as slots from deferred where not holds group by pool) f where p.name = f.pool
     )
-    insert into trigger (id, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, start_at, deadline,
+    insert into trigger (id, driver, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, start_at, deadline,
         sweep_at, finishes, signal, has_memory)
-    select id, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, greatest(to_timestamp(start_at), now()),
+    select id, driver, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, greatest(to_timestamp(start_at), now()),
         to_timestamp(deadline), to_timestamp(deadline + grace), finishes, sha256(convert_to(signal, 'UTF8')), has_memory
     from deferred;
-    if found then perform hint('waits'); end if;
+    perform hint('waits') where exists (select from unnest(deferrals) where driver <> 'step');
+end $$;
+
+-- A step claims its task's wait: a new one, or the one that an earlier step handed back. No row means that it is too late.
+create or replace function hold_wait(task_id bigint, claim bigint, new deferral) returns setof adopted language plpgsql as $$
+begin
+    perform lock_state();
+    if not exists (select from task where id = task_id and token = claim and state = 'running') then return; end if;
+    if not exists (select from trigger where id = task_id) then perform defer_tasks(array[new]); end if;
+    update trigger set token = claim, claims = claims + 1, sweep_at = greatest(sweep_at, now() + (sweep_at - deadline))
+    where id = task_id;
+    return query select * from adopted where id = task_id;
+end $$;
+
+-- What that wait reports short of ending the step. Returns whether the step still has its task. `sensor_id` is given for
+-- a wait within the step's code, whose event is stored only if its source will not give it again.
+create or replace function report_wait(o outcome, sensor_id text) returns boolean language plpgsql as $$
+declare t task;
+begin
+    perform lock_state();
+    select * into t from task where id = o.id and token = o.token and state = 'running';
+    if not found then return false; end if;
+    if o.kind = 'event' and sensor_id is not null and o.acked then
+        update task set method = 'execute', kwargs = null, sensor = sensor_id where id = o.id;
+    elsif o.kind = 'event' and sensor_id is not null then
+        o.value := t.event;
+        o.acked := t.acked;
+    end if;
+    perform settle_waits(o.kind, array[o]);
+    return true;
 end $$;
 
 -- Deletes trigger rows that did not fire: their `on_kill` is stored, and their owners are told.
@@ -44,6 +91,34 @@ begin
     where w.has_on_kill;
     if found then perform hint('callbacks'); end if;
     perform hint('notices');
+end $$;
+
+-- Deletes any trigger rows of tasks whose try has ended so.
+create or replace function drop_waits(outcomes outcome[]) returns void language plpgsql as $$
+begin
+    perform kill_waits(array_agg(id), kill) from unnest(outcomes) where kill is not null group by kill;
+    delete from trigger w using unnest(outcomes) o where w.id = o.id;
+end $$;
+
+-- Records whether the present code can load these waits' triggers: an `error` says why not. A sensor's first wait is
+-- then built anew, but not again and again on a node that is only behind.
+create or replace function note_loadable(outcomes outcome[]) returns void language plpgsql as $$
+declare rebuilt outcome[];
+begin
+    update trigger w set problem = o.error from unnest(outcomes) o where w.id = o.id;
+    with gone as (
+        delete from trigger w using unnest(outcomes) o, task t, graph_task g
+        where w.id = o.id and t.id = o.id and g.graph = t.graph and g.position = position_of(t.id)
+            and o.error is not null and g.repeatable_start and t.waits = 1 and t.state <> 'running'
+            and (o.value = 'running' or w.refused_at is null and (w.claims > 1 or w.created_at < now() - interval '10 seconds'))
+        returning w.id, w.node, w.token
+    ), told as (
+        insert into notice select node, 'revoke', token from gone
+    ), reset as (
+        update task t set method = null, kwargs = null, waits = 0 from gone where t.id = gone.id
+    )
+    select array_agg(outcome(id, 'returned')) into rebuilt from gone;
+    if rebuilt is not null then perform put_back(rebuilt), hint('notices'), hint('tasks'); end if;
 end $$;
 
 create or replace function release_waits(ids bigint[]) returns void language plpgsql as $$
@@ -75,6 +150,7 @@ end $$;
 
 -- Carries out a triggerer's outcomes of one kind. Besides those that `settle` takes:
 --   progress  the wait's state changed
+--   loadable  see `note_loadable`
 --   returned  the node gives the wait up
 --   restart   a watcher failed; so does any other failure of one
 create or replace function settle_waits(what text, outcomes outcome[]) returns void language plpgsql as $$
@@ -88,13 +164,15 @@ begin
     end if;
     select array_agg(o) filter (where not restarts), array_agg(o) filter (where restarts) into held, restarting
     from unnest(outcomes) o join trigger w on w.id = o.id and w.token = o.token,
-    lateral (select w.watcher is not null and what not in ('progress', 'returned') as restarts) r;
+    lateral (select w.watcher is not null and what not in ('progress', 'loadable', 'returned') as restarts) r;
     if restarting is not null then perform restart_watchers(restarting); end if;
     case
     when held is null then null;
     when what = 'progress' then
         update task t set memory = o.memory from unnest(held) o where t.id = o.id;
         update watcher w set memory = o.memory from unnest(held) o where w.wait = o.id;
+    when what = 'loadable' then
+        perform note_loadable(held);
     when what = 'returned' then
         perform release_waits(array(select id from unnest(held)));
     when what = 'missing' then
@@ -108,11 +186,8 @@ begin
             update task t set error = r.error from refused r where t.id = r.id and t.error is distinct from r.error
         )
         select array_agg(outcome(id, 'failed', error)) into hopeless from refused where given_up;
-        delete from trigger where id = any(array(select id from unnest(hopeless)));
-        perform finish(hopeless);
+        perform drop_waits(hopeless), finish(hopeless);
     else
-        delete from trigger where id = any(array(select id from unnest(held) where kill is null));
-        perform kill_waits(array_agg(id), kill) from unnest(held) where kill is not null group by kill;
         perform settle(what, held);
     end case;
 end $$;
@@ -139,37 +214,37 @@ begin
         select sum(greatest(least(capacity, share) - running_triggers, 0)) from sharing_with(me)));
 end $$;
 
--- A claimed trigger, as its node needs it.
-create or replace view adopted as
-select w.id, w.token, w.classpath, w.spec, w.claims > 1 as moved, w.watcher,
-    case when w.watcher is not null then (select memory from watcher where id = w.watcher)
-         when w.claims > 1 or w.has_memory then (select memory from task where id = w.id) end as memory,
-    case when w.claims > 1 then (select report from check_log where task = w.id) end as report
-from trigger w;
-
--- Claims waits up to the node's share, and past it those that nobody has taken for a second.
+-- Claims waits for the node's roles. Of a triggerer's it takes its share, and past that those that nobody has taken for a
+-- second. A worker's stay with whoever comes first, which is mostly the one that ran their step.
 create or replace function adopt(node_id text, node_session bigint, holding int, most int)
 returns setof adopted language plpgsql as $$
-declare me node := enter(node_id, node_session); peers int; waiting int; ids bigint[];
+declare
+    me node := enter(node_id, node_session);
+    drivers driver[] := array(select unnest(me.roles) intersect values ('triggerer'), ('worker'));
+    peers int; waiting int; ids bigint[];
 begin
-    if not exists (select from trigger where node is null and queue = any(me.queues) and start_at <= now()) then
+    if not exists (
+        select from trigger
+        where node is null and driver <> 'step' and driver = any(drivers) and queue = any(me.queues) and start_at <= now())
+    then
         return;
     end if;
     update node set running_triggers = holding where id = node_id returning * into me;
     select count(*) into peers from node where 'triggerer' = any(roles) and not draining;
     select count(*) into waiting from (
-        select from trigger where node is null and queue = any(me.queues) and start_at <= now() limit most * peers) some_rows;
+        select from trigger
+        where node is null and driver = 'triggerer' and queue = any(me.queues) and start_at <= now() limit most * peers) some_rows;
     select array_agg(id) into ids from (
-        select w.id, w.stale, row_number() over (order by w.start_at) as place
-        from unnest(me.queues) q, lateral (
+        select w.id, w.stale or d = 'worker' as beyond_share, row_number() over (order by w.start_at) as place
+        from unnest(drivers) d, unnest(me.queues) q, lateral (
             select id, start_at, greatest(start_at, unowned_at) < now() - interval '1 second' as stale from trigger
-            where node is null and queue = q and start_at <= now()
+            where node is null and driver <> 'step' and driver = d and queue = q and start_at <= now()
                 and (refused_by is distinct from node_id or start_at < now() - interval '2 seconds')
             order by start_at limit most) w) ranked
-    where place <= most and (stale or place <= (select fair_share(me, waiting) - holding));
+    where place <= most and (beyond_share or place <= (select fair_share(me, waiting) - holding));
     update trigger set node = node_id, token = nextval('claim_token'), claims = claims + 1 where id = any(ids);
     update node set running_triggers = holding + coalesce(cardinality(ids), 0) where id = node_id;
-    if waiting > cardinality(ids) then perform hint('waits'); end if;
+    if waiting > cardinality(ids) and 'triggerer' = any(drivers) then perform hint('waits'); end if;
     return query select * from adopted where id = any(ids);
 end $$;
 
@@ -179,18 +254,19 @@ declare batch record;
 begin
     for batch in
         select w.overdue, array_agg(w.id) as ids, array_agg(outcome(w.id, w.overdue, format('%s passed while %s', w.limit_name,
-            coalesce('no node could run the trigger: ' || t.error, case when w.node is null
-                then 'no triggerer ran the wait; start one with `triggerer serve`, or add capacity'
+            coalesce('no node could run the trigger: ' || t.error, case
+                when w.driver = 'step' then format('%s blocked its process', w.classpath)
+                when w.node is null then format('no %s ran the wait; start one with `triggerer serve`, or add capacity', w.driver)
                 else format('node %s gave no answer', w.node) end)))) as outcomes
         from (
             select * from trigger
             where deadline < now() - interval '3 seconds' and in_scope(me, queue)
-                and case when node is not null then sweep_at < now()
+                and case when node is not null or driver = 'step' then sweep_at < now() and token is not null
                     else unowned_at < now() - interval '3 seconds' or refused_at = unowned_at end
             order by deadline limit 2 * chunk()) w
         join task t using (id) group by w.overdue
     loop
-        perform kill_waits(batch.ids, 'timeout');
+        perform interrupt(batch.ids, 'timeout');
         perform settle(batch.overdue, batch.outcomes);
         perform hint('tasks');
     end loop;
