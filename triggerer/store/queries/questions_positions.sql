@@ -1,0 +1,12 @@
+-- What the readers of logs ask.
+
+-- name: read_positions
+select * from triggerer.read_positions($1, $2);
+
+-- name: keep_positions
+select triggerer.keep_positions($1);
+
+-- name: rewind_positions
+-- For a topic that was deleted and made again, all of which is new.
+with gone as (delete from triggerer.log_position where source = $1 and topic = $2 returning part)
+insert into triggerer.log_position (source, topic, part, read_to, spent_to) select distinct $1, $2, part, 0, 0 from gone;

@@ -1,0 +1,48 @@
+-- Positions in logs. Each event adds rows and changes none, so no writer waits for another or undoes what it did.
+
+-- Up to where no message is left for others. One that was passed over is kept for a day, by this clock.
+create or replace function position_floor(source_id text, topic_name text, number int) returns bigint language plpgsql stable as $$
+begin
+    return (select max(case when at < now() - interval '1 day' then read_to else spent_to end)
+        from log_position where source = source_id and topic = topic_name and part = number);
+end $$;
+
+-- Stores the positions that a text names, as `positions SOURCE TOPIC PART:READ_TO:SPENT_TO[:TAKEN] …;`.
+-- A wait has them in the state that is stored with its event. That form reads alike however deep in a combined wait's
+-- memory it is, and storing it again changes nothing.
+create or replace function keep_positions(memory text) returns boolean language plpgsql as $$
+declare p record; spent bigint;
+begin
+    if coalesce(strpos(memory, 'positions '), 0) = 0 then return true; end if;
+    for p in
+        select head[1] as source, head[2] as topic, n[1]::int as part, n[2]::bigint as read_to,
+            least(n[2]::bigint, n[3]::bigint) as spent_to, n[4]::bigint as taken
+        from regexp_matches(memory, 'positions ([0-9a-f]{32}) ([A-Za-z0-9_.-]{1,249})([ 0-9:]+);', 'g') head,
+            regexp_matches(head[3], ' ([0-9]{1,9}):([0-9]{1,18}):([0-9]{1,18})(?::([0-9]{1,18}))?', 'g') n
+    loop
+        spent := position_floor(p.source, p.topic, p.part);
+        continue when p.read_to <= spent or exists (
+            select from log_position where source = p.source and topic = p.topic and part = p.part
+                and read_to = p.read_to and spent_to >= p.spent_to and (taken is not null or p.taken is null));
+        insert into log_position (source, topic, part, read_to, spent_to, taken)
+        values (p.source, p.topic, p.part, p.read_to, p.spent_to, p.taken);
+        delete from log_position where id = any(array(
+            select id from log_position where source = p.source and topic = p.topic and part = p.part
+                and read_to < greatest(spent, p.spent_to) for update skip locked));
+    end loop;
+    return true;
+end $$;
+
+-- For each partition: how far it was read, its floor, the messages from there on that were taken, and the offset and
+-- timestamp of the last one that was.
+create or replace function read_positions(source_id text, topics text[])
+returns table (topic text, part int, read_to bigint, floor bigint, taken bigint[], witness bigint[]) language plpgsql stable as $$
+#variable_conflict use_column
+begin
+    return query select g.topic::text, g.part, g.read_to, f, array(select each from unnest(g.taken) each where each >= f), g.witness
+    from (
+        select topic, part, max(read_to) as read_to, array_agg(read_to - 1) filter (where taken is not null) as taken,
+            max(array[read_to - 1, taken]) filter (where taken > 0) as witness
+        from log_position where source = source_id and topic = any(topics) group by topic, part
+    ) g, position_floor(source_id, g.topic, g.part) f;
+end $$;
