@@ -19,7 +19,7 @@ on conflict (task, key) do update set value = excluded.value, pushed_at = now() 
 -- name: keep_event
 -- Stores the event of a wait on a worker, before it is acknowledged or used. No row means that the claim is lost.
 update triggerer.task set event = $3, acked = $4, memory = coalesce($5, memory), method = $6, kwargs = $7, waits = $8
-where id = $1 and token = $2 and state = 'running' returning true;
+where id = $1 and token = $2 and state = 'running' returning triggerer.keep_positions(case when $4 then $5 end);
 
 -- name: begin_wait
 -- Any earlier event has been used. With $4 the step only checks again; without, a lost worker's retry repeats it.

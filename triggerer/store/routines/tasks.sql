@@ -211,6 +211,7 @@ end $$;
 create or replace function settle(what text, outcomes outcome[]) returns void language plpgsql as $$
 declare free outcome[]; costly outcome[];
 begin
+    if what in ('event', 'success') then perform keep_positions(o.memory) from unnest(outcomes) o where o.acked; end if;
     case
     when what = 'event' then
         update task t set state = 'queued', since = now(), trail = stamp(trail, 'queued'), woken = true, event = o.value,

@@ -11,7 +11,7 @@ create or replace function keep_parts(task_id bigint, claim bigint, found_so_far
 begin
     perform from task where id = task_id for no key update;
     update task t set memory = found_so_far where id = task_id and holds_claim(t, claim);
-    return found;
+    return case when found then keep_positions(found_so_far) else false end;
 end $$;
 
 create or replace function defer_tasks(deferrals deferral[]) returns void language plpgsql as $$
