@@ -40,6 +40,9 @@ class Kafka:
             atexit.register(self._members[group].close)
         return self._members[group]
 
+    def topics(self):
+        return set(self._producer.list_topics(timeout=60).topics)
+
     def committed(self, group, topic):
         """The group's offset in each partition, or 0."""
         asked = [confluent_kafka.TopicPartition(topic, number) for number in range(PARTITIONS)]

@@ -1,17 +1,16 @@
-"""What the waits of a group have had of a partition.
+"""What the waits of a group have had of a partition, and how a commit to the broker copies that.
 
-An offset alone would lose messages: the wait for the second of two commits past the first, whose own wait may start
-a moment later. So the commit's metadata says where passed-over messages begin, and which after that were taken.
+An offset alone would lose messages: the wait for the second of two reads past the first, whose own wait may start a
+moment later. So a mark also says where passed-over messages begin, and which after that were taken.
 
-The metadata also tells a wait's commit from a watcher's. Each kind reads on regardless of the other, so in a group that
-they share, neither starts from the other's offset.
+A commit has those in its metadata, which also tells a wait's commit from a watcher's. It is read only where the store
+has no mark, as in a unit test.
 """
 
 import re
 from typing import NamedTuple
 
-KEPT_SECONDS = 24 * 3600
-MOST_TAKEN = 150  # Brokers allow 4,096 bytes of metadata by default.
+MOST_TAKEN = 150  # In a commit. Brokers allow 4,096 bytes of metadata by default.
 BY_A_WATCHER = "triggerer-watcher"
 
 

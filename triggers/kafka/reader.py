@@ -1,6 +1,6 @@
 """Reads Kafka topics from given offsets.
 
-A reader assigns itself every partition and never joins its group, which only keeps offsets. Members would split the
+A reader assigns itself every partition and never joins its group, which only shows the lag. Members would split the
 partitions, so that each wait or watcher saw a part of the messages, and every start would rebalance the others.
 """
 
@@ -15,20 +15,21 @@ from typing import Any
 
 from triggerer import PassingFault, UsageError
 from triggers.clients.tls import untrusted
+from triggers.kafka.cluster import Cluster, Partition
 from triggers.kafka.message import Row
 from triggers.kafka.settings import WAITS_GROUP, Settings
 
 REQUEST_SECONDS = 20
+FETCH_SECONDS = 3.0
 MOST_RECORDS = 500
-
-Partition = tuple[str, int]
+_NEVER_MS = 10**12
 
 
 class Reader:
     """Any number of waits may share one, each with offsets of its own."""
 
-    def __init__(self, consumer: Any, settings: Settings, topics: Collection[str]) -> None:
-        self._consumer, self.settings, self._topics = consumer, settings, topics
+    def __init__(self, consumer: Any, cluster: Cluster, settings: Settings, topics: Collection[str]) -> None:
+        self._consumer, self.cluster, self.settings, self._topics = consumer, cluster, settings, topics
         self._looking, self._reading, self.committing = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
         self._looked_at = -1.0
         self._ends: dict[Partition, int] = {}
@@ -37,30 +38,19 @@ class Reader:
 
     async def ends(self) -> dict[Partition, int]:
         """The next offset of every partition that exists now. Those who ask at the same time share the requests."""
-        from aiokafka import TopicPartition
-
         consumer, now = self._consumer, asyncio.get_running_loop().time
         asked_at = now()
         async with self._looking, _translated(self.settings):
             if self._looked_at > asked_at:
                 return self._ends
             began = now()
-            # The consumer's own way to follow topics is to join the group.
-            client = consumer._client
-            client.set_topics(self._topics)
-            if not await client.force_metadata_update():
-                raise PassingFault(f"Kafka ({self.settings.conn_id}) cannot be reached")
-            for topic in client.cluster.unauthorized_topics & set(self._topics):
-                raise UsageError(f"Kafka ({self.settings.conn_id}) does not let this user read the topic {topic!r}")
-            known = {
-                TopicPartition(name, n) for name in self._topics for n in consumer.partitions_for_topic(name) or ()
-            }
-            if not known <= consumer.assignment():
+            known = await self.cluster.partitions(self._topics)
+            if known and not known <= consumer.assignment():  # It is told only of topics that exist.
                 async with self._reading:
                     consumer.assign(known)
                     consumer.pause(*known)
                     self._at = {}
-            self._ends, self._looked_at = dict(await consumer.end_offsets(known)), began
+            self._ends, self._looked_at = dict(await consumer.end_offsets(known) if known else {}), began
             return self._ends
 
     async def read(
@@ -94,55 +84,46 @@ class Reader:
     async def committed(self, partitions: Collection[Partition]) -> dict[Partition, tuple[int, str]]:
         """The group's offset and its metadata, for the partitions that have one."""
         async with _translated(self.settings):
-            # The public `committed` drops the metadata, and makes a request for each partition.
-            found = await self._consumer._coordinator.fetch_committed_offsets(list(partitions))
-        return {partition: (offset, text or "") for partition, (offset, text) in found.items() if offset >= 0}
+            return await self.cluster.committed(partitions) if partitions else {}
 
     async def commit(self, offsets: Mapping[Partition, tuple[int, str]]) -> None:
-        from aiokafka.errors import CommitFailedError
-
-        async with _translated(self.settings):
-            try:
-                await self._consumer.commit(dict(offsets))
-            except CommitFailedError:
-                raise UsageError(
-                    f"Kafka takes no offsets for the group {self.settings.group!r} while another program is a member; "
-                    f"give the connection {self.settings.conn_id!r} a group.id of its own"
-                ) from None
+        if offsets:
+            async with _translated(self.settings):
+                await self.cluster.commit(offsets)
 
 
 @asynccontextmanager
 async def open_reader(
     conn_id: str, topics: Collection[str], fetch_seconds: float = 0.1, default_group: str = WAITS_GROUP
 ) -> AsyncIterator[Reader]:
-    from aiokafka import AIOKafkaConsumer
+    from aiokafka import AIOKafkaClient, AIOKafkaConsumer
     from aiokafka.errors import KafkaConnectionError
 
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It logs every retry, and the wait shows the fault.
     settings = Settings.of(conn_id, default_group)
     options = await settings.socket_options()
+    common = {"bootstrap_servers": list(settings.servers), "request_timeout_ms": REQUEST_SECONDS * 1000, **options}
+    client = AIOKafkaClient(metadata_max_age_ms=_NEVER_MS, **common)  # By itself it would ask about every topic.
     consumer = AIOKafkaConsumer(
-        bootstrap_servers=list(settings.servers),
-        group_id=settings.group,
         enable_auto_commit=False,
         auto_offset_reset="earliest",  # For an offset that the topic no longer has: pass over as little as possible.
         isolation_level=settings.isolation_level,
         fetch_max_wait_ms=int(min(fetch_seconds, REQUEST_SECONDS / 2) * 1000),
         fetch_max_bytes=8 * 1024 * 1024,
-        request_timeout_ms=REQUEST_SECONDS * 1000,
         retry_backoff_ms=250,
-        **options,
+        **common,
     )
     try:
         async with _translated(settings, REQUEST_SECONDS):
             try:
+                await client.bootstrap()
                 await consumer.start()
             except KafkaConnectionError:
                 await _find_cause(settings, options)
                 raise
-        yield Reader(consumer, settings, topics)
+        yield Reader(consumer, Cluster(client, settings), settings, topics)
     finally:
-        await asyncio.wait([asyncio.ensure_future(consumer.stop())], timeout=2)
+        await asyncio.wait(list(map(asyncio.ensure_future, (consumer.stop(), client.close()))), timeout=2)
 
 
 async def _find_cause(settings: Settings, options: dict[str, Any]) -> None:

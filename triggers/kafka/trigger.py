@@ -1,13 +1,12 @@
-"""Waits for a Kafka message. Offsets are committed only after the event is stored."""
+"""Waits for a Kafka message. The group's positions are stored in the transaction that stores the event."""
 
 from __future__ import annotations
 
 import asyncio
 import contextvars
 import functools
-import random
 import re
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from datetime import timedelta
 from typing import Any, ClassVar
@@ -19,16 +18,15 @@ from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import current_wait, polls
 from triggerer.errors import Explained
+from triggers.kafka.cluster import Partition
 from triggers.kafka.message import Row, Verdicts, as_text, judge, judge_by_path
-from triggers.kafka.offsets import BY_A_WATCHER, KEPT_SECONDS, MOST_TAKEN, Mark
-from triggers.kafka.reader import Partition, Reader, open_reader
+from triggers.kafka.offsets import MOST_TAKEN, Mark
+from triggers.kafka.positions import Positions, Step
+from triggers.kafka.reader import FETCH_SECONDS, Reader, open_reader
 from triggers.kafka.settings import WATCHERS_GROUP
-from triggers.kafka.watcher import name_of, state_key, watch_topics
+from triggers.kafka.watcher import name_of, state_keys, watch_topics
 
 DEFAULT_CONN_ID = "kafka_default"
-_FETCH_SECONDS = 3.0
-_COMMIT_TRIES = 10
-_RECHECK_SECONDS = (0.1, 0.2)  # Longer than another wait takes from reading the group's offsets to its commit.
 
 #: By partition: the next offset to read, the group's offset when the wait began, and the first message passed over.
 Places = dict[str, list[Any]]
@@ -115,20 +113,23 @@ class AwaitMessageTrigger(PollingTrigger):
         async with self.reader() as reader:
             ends = self._seen = await reader.ends()
             judge_path = self._sensors_judge.path if self._sensors_judge else self.path
-            key = state_key(reader.settings, self.topics)
-            wanted = state_key(reader.settings, judge_path, self.args, self.kwargs)
-            wanted_before, places_before, took = state.get(key, (wanted, {}, []))
-            copy = list if wanted == wanted_before else _rewound
+            key, older_key = state_keys(reader, self.topics)
+            wanted, _ = same_wish = state_keys(reader, judge_path, self.args, self.kwargs)
+            if older_key in state:
+                state[key] = state.pop(older_key)
+            wanted_before, places_before, took, *_ = state.get(key, (wanted, {}, []))
+            copy = list if wanted_before in same_wish else _rewound
             places: Places = {name: copy(place) for name, place in places_before.items()}
-            marks = {}
-            if key not in state or any(places.get(name_of(each), [None])[0] != end for each, end in ends.items()):
-                marks = await _marks(reader, ends)
+            positions, marks = Positions(reader, of_watchers=False), {}
+            # Marks say where to begin, and which of the messages before that are left.
+            if any(not (place := places.get(name_of(each))) or place[0] < place[1] for each in ends):
+                marks = await positions.marks(ends)
             for each, end in ends.items():
                 # All that a partition holds is new if it was made during the wait.
                 first = 0 if reader.settings.from_the_start or key in state else end
                 mark = marks.get(each) or Mark(first, first)
                 places.setdefault(name_of(each), [mark.floor, mark.offset, None])
-                # The group may not know of these: their commit is still to come, or is turned off.
+                # The group may not know of these: `commit_offset` may be off.
                 marks[each] = mark._replace(taken=mark.taken | {at for name, at in took if name == name_of(each)})
 
             def keep() -> None:
@@ -140,8 +141,10 @@ class AwaitMessageTrigger(PollingTrigger):
         row, result = found
         took = [*took, [name_of(row[:2]), row[2]]][-MOST_TAKEN:]
         keep()
+        steps = [_step(each, places[name_of(each)], row) for each in ends] if self.commit_offset else []
+        state[key].append(positions.text(steps))
         # With no commit it still has an ack: the task's state has moved on, so a retry must keep the event.
-        return TriggerEvent(result, ack=functools.partial(self._commit, places, row))
+        return TriggerEvent(result, ack=functools.partial(self._commit, steps))
 
     async def _search(
         self,
@@ -152,15 +155,11 @@ class AwaitMessageTrigger(PollingTrigger):
         keep: Callable[[], None],
     ) -> tuple[Row, Any] | None:
         """Read up to `ends`, and move `places` along. An error counts only if no later message matches."""
-        recent, problem = (host().now() - KEPT_SECONDS) * 1000, None
+        problem = None
         behind = {each: places[name_of(each)][0] for each, end in ends.items() if places[name_of(each)][0] != end}
         while behind:
-            rows, after = await reader.read(behind, _FETCH_SECONDS)
-            rows = [
-                row
-                for row in rows
-                if row[2] >= places[name_of(row[:2])][1] or (row[4] > recent and not marks[row[:2]].is_spent(row[2]))
-            ]
+            rows, after = await reader.read(behind, FETCH_SECONDS)
+            rows = [row for row in rows if row[2] >= places[name_of(row[:2])][1] or not marks[row[:2]].is_spent(row[2])]
             while rows:
                 verdicts = await self._judge(rows, True)
                 for row, (result, error) in zip(rows, verdicts, strict=False):
@@ -168,7 +167,7 @@ class AwaitMessageTrigger(PollingTrigger):
                     place[0] = row[2] + 1
                     if result is not None:
                         return row, result
-                    if place[2] is None and row[4] > recent:
+                    if place[2] is None:
                         place[2] = row[2]
                     problem = problem or (error and f"the message {name_of(row[:2])}:{row[2]}: {error}")
                 rows = rows[len(verdicts) :]
@@ -189,25 +188,19 @@ class AwaitMessageTrigger(PollingTrigger):
             raise Explained(problem)
         return None
 
-    async def _commit(self, places: Places, row: Row) -> None:
-        """Kafka has no conditional commit, so one from another process may replace this. Look again, and mend that."""
-        if not self.commit_offset:
+    async def _commit(self, steps: list[Step]) -> None:
+        """Let the group's offsets on the broker follow. Another process may overwrite them, and nothing is lost."""
+        if not steps:
             return
-        async with self.reader() as reader:
-            partitions = [each for each in self._seen or await reader.ends() if name_of(each) in places]
-            for _ in range(_COMMIT_TRIES):
-                async with reader.committing:
-                    committed, changed = await _marks(reader, partitions), {}
-                    for each in partitions:
-                        position, began, passed_over = places[name_of(each)]
-                        mark = committed.get(each) or Mark(began, began)
-                        mark = mark.after(position, passed_over, row[2] if each == row[:2] else None)
-                        if mark != committed.get(each):
-                            changed[each] = mark.written()
-                    if not changed:
-                        return
-                    await reader.commit(changed)
-                await asyncio.sleep(random.uniform(*_RECHECK_SECONDS))
+        async with self.reader() as reader, reader.committing:
+            found = await reader.committed([step.partition for step in steps])
+            committed, changed = Positions(reader, of_watchers=False).own(found), {}
+            for each, read_to, spent_to, taken in steps:
+                mark = committed.get(each) or Mark(spent_to, spent_to)
+                mark = mark.after(read_to, spent_to, None if taken is None else read_to - 1)
+                if mark != committed.get(each):
+                    changed[each] = mark.written()
+            await reader.commit(changed)
 
     async def stream(self) -> AsyncIterator[TriggerEvent]:
         source = source_id(self.source() or "") if self.commit_offset else None
@@ -225,9 +218,10 @@ def _rewound(place: list[Any]) -> list[Any]:
     return [position if passed_over is None else min(passed_over, position), max(began, position), None]
 
 
-async def _marks(reader: Reader, partitions: Collection[Partition]) -> dict[Partition, Mark]:
-    found = await reader.committed(partitions)
-    return {each: Mark.read(at, metadata) for each, (at, metadata) in found.items() if metadata != BY_A_WATCHER}
+def _step(partition: Partition, place: list[Any], took: Row) -> Step:
+    position, _, passed_over = place
+    spent_to = position if passed_over is None else min(passed_over, position)
+    return Step(partition, position, spent_to, took[4] if partition == took[:2] else None)
 
 
 def read_topics(topics: str | Sequence[str]) -> list[str]:

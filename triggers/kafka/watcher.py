@@ -5,14 +5,17 @@ import hashlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
-from triggerer import PassingFault, TriggerEvent, UsageError, values
+from triggerer.authoring.memory import decode_state
+
+from triggerer import PassingFault, TriggerEvent, UsageError
 from triggerer.authoring.host import host
 from triggerer.authoring.trigger import current_wait
 from triggerer.settings import from_environment
+from triggers.kafka.cluster import Partition
 from triggers.kafka.message import Row, Verdicts
 from triggers.kafka.offsets import BY_A_WATCHER, is_by_a_wait
-from triggers.kafka.reader import Partition, Reader
-from triggers.kafka.settings import Settings
+from triggers.kafka.positions import Positions, Step
+from triggers.kafka.reader import Reader
 
 LOOK_SECONDS = 10.0  # Between looks for new partitions, which also notice a cluster that is away.
 COMMIT_SECONDS = 0.5
@@ -20,9 +23,16 @@ COMMIT_SECONDS = 0.5
 Judge = Callable[[list[Row], bool], Awaitable[Verdicts]]
 
 
-def state_key(settings: Settings, *more: object) -> str:
-    """Offsets mean nothing in another cluster, and another group is the user's way to start afresh."""
-    return "kafka " + hashlib.sha256(repr((settings.servers, settings.group, *more)).encode()).hexdigest()[:12]
+def state_keys(reader: Reader, *more: object) -> tuple[str, str]:
+    """A key for the state, and the one that 0.1.0 stored, which named the cluster by its list of brokers.
+
+    Offsets mean nothing in another cluster, and another group is the user's way to start afresh.
+    """
+    now, before = (
+        "kafka " + hashlib.sha256(repr((cluster, reader.settings.group, *more)).encode()).hexdigest()[:12]
+        for cluster in (reader.cluster.id, reader.settings.servers)
+    )
+    return now, before
 
 
 def name_of(partition: Partition) -> str:
@@ -33,8 +43,11 @@ async def watch_topics(
     reader: Reader, topics: list[str], judge: Judge, poll_seconds: float, source: str | None
 ) -> AsyncGenerator[TriggerEvent, None]:
     """With `source`, the group's offsets are committed."""
-    wait, key, now = current_wait.get(), state_key(reader.settings), asyncio.get_running_loop().time
-    stored: dict[str, Any] = wait.state.get(key, {"topics": [], "offsets": {}})
+    wait, now = current_wait.get(), asyncio.get_running_loop().time
+    ends = await reader.ends()
+    (key, older_key), cluster_id = state_keys(reader), reader.cluster.id
+    positions = Positions(reader, of_watchers=True)
+    stored: dict[str, Any] = wait.state.get(key) or wait.state.get(older_key) or {"topics": [], "offsets": {}}
     offsets: dict[Partition, int] = {}
     moved = asyncio.Event()
 
@@ -47,17 +60,15 @@ async def watch_topics(
         wait.note(reason)
         moved.set()
 
-    committer = asyncio.create_task(_follow(reader, source, key, offsets, moved)) if source else None
+    committer = asyncio.create_task(_follow(reader, positions, source, key, offsets, moved)) if source else None
     try:
-        while True:
-            ends = await reader.ends()
+        while cluster_id == reader.cluster.id:
             if (new := ends.keys() - offsets.keys()) or stored["topics"] != topics:
-                found = await reader.committed(new)
-                committed = {each: at for each, (at, metadata) in found.items() if not is_by_a_wait(metadata)}
+                marks = await positions.marks(new)
                 for each in new:
                     # All that a partition holds is new if it was made while its topic was watched.
                     first = 0 if reader.settings.from_the_start or each[0] in stored["topics"] else ends[each]
-                    offsets[each] = stored["offsets"].get(name_of(each), committed.get(each, first))
+                    offsets[each] = stored["offsets"].get(name_of(each), marks[each].offset if each in marks else first)
                 keep("listening")
             if not offsets:
                 wait.note(f"there is no topic {topics[0]!r}")
@@ -78,6 +89,8 @@ async def watch_topics(
                 if after != offsets:
                     offsets.update(after)
                     keep("listening")
+            ends = await reader.ends()
+        raise PassingFault(f"the brokers of {reader.settings.conn_id!r} are now those of another cluster")
     finally:
         if committer:
             committer.cancel()
@@ -91,17 +104,20 @@ async def _in_time(verdicts: Awaitable[Verdicts]) -> Verdicts:
         raise PassingFault(f"apply_function gave no answer in {limit:g} s and was cut; see check_timeout") from None
 
 
-async def _follow(reader: Reader, source: str, key: str, offsets: dict[Partition, int], moved: asyncio.Event) -> None:
-    """Commit the least offset that the group's watchers have in the store. One that starts late begins there."""
+async def _follow(
+    reader: Reader, positions: Positions, source: str, key: str, offsets: dict[Partition, int], moved: asyncio.Event
+) -> None:
+    """Keep, and commit, the least offset that the group's watchers have stored. One that starts late begins there."""
     pause = COMMIT_SECONDS
     while await moved.wait():
         await asyncio.sleep(pause)
         moved.clear()
         wanted = dict(offsets)
         try:
-            states = [values.decode(text) for (text,) in await host().query("states_of_source", source)]
+            states = [decode_state(text) for (text,) in await host().query("states_of_source", source)]
             least = _least(states, key, list(wanted))
-            # A wait's commit is the only record of what it took, while a watcher has its own in the store.
+            await positions.keep(Step(each, at, at) for each, at in least.items())
+            # In a group that has both, the lag is that of the waits.
             found = await reader.committed(least)
             stays = {each for each, (at, metadata) in found.items() if at >= least[each] or is_by_a_wait(metadata)}
             await reader.commit({each: (at, BY_A_WATCHER) for each, at in least.items() if each not in stays})

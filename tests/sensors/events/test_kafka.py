@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import ssl
-import time
 
 import pytest
 import trustme
@@ -20,7 +19,7 @@ from triggerer import BaseOperator, FailTask, UsageError
 from triggerer.testing import run_task, run_trigger
 from triggers import AwaitMessageTrigger
 from triggers.kafka.offsets import MOST_TAKEN, Mark
-from triggers.kafka.reader import Reader, open_reader
+from triggers.kafka.reader import open_reader
 from triggers.kafka.settings import WATCHERS_GROUP
 
 
@@ -45,25 +44,12 @@ def test_a_message_is_taken_once_and_one_that_was_passed_over_is_kept_for_its_ow
     def find(number, **options):
         return sense(topic, order, apply_function_args=[number], **options)
 
-    kafka.send(topic, '{"order": 0}', timestamp=int(time.time() - 2 * 86400) * 1000)
-    kafka.send(topic, '{"order": 1}', '{"order": 2}', '{"order": 3}')
+    kafka.send(topic, '{"order": 0}', '{"order": 1}', '{"order": 2}', '{"order": 3}')
     assert find(9).state == "failed" and find(2, commit_offset=False).result == 102
     assert kafka.committed(topic, topic)[0] == 0
     assert find(2, xcom_push_key="found").pushed == {"found": 102}
     assert kafka.committed(topic, topic)[0] == 3
-    assert [find(number).result for number in (2, 1, 1, 0, 3)] == [None, 101, None, None, 103]
-
-
-def test_a_commit_that_another_process_overwrites_is_made_again(kafka, topic, monkeypatch):
-    async def overwritten_once(self, offsets):
-        monkeypatch.setattr(Reader, "commit", commit)
-        await commit(self, offsets)
-        await commit(self, {each: Mark(0, 0).after(2, 0, 1).written() for each in offsets if each[1] == 0})
-
-    commit = Reader.commit
-    monkeypatch.setattr(Reader, "commit", overwritten_once)
-    kafka.send(topic, "mine", "the other's", "next")
-    assert [sense(topic).result for _ in range(2)] == ["mine", "next"]
+    assert [find(number).result for number in (2, 1, 1, 0, 3)] == [None, 101, None, 100, 103]
 
 
 @pytest.mark.parametrize("commit_offset", [True, False])
@@ -270,9 +256,10 @@ async def test_watchers_and_waits_never_move_each_other_past_a_message(service, 
     await until(lambda: all(kafka.committed(group, topic)[0] for group in (topic, WATCHERS_GROUP)), step=0.2)
     assert [sense(topic, kafka_config_id=name).result for name in ("kafka_default", "no_group")] == ["first"] * 2
 
-    kafka.send(topic, "second")
     service.write(WATCH + f"watch('new', AwaitMessageTrigger({topic!r}))", "new.py")
-    for asset in ("a", "new"):
-        assert await has_events(service, asset, 2) == ["first", "second"]
+    await holds(service, "count(*) = 3 from watcher where memory like '%kafka%'")
+    kafka.send(topic, "second")
+    assert await has_events(service, "a", 2) == ["first", "second"]
+    assert await has_events(service, "new", 1) == ["second"]
     await until(lambda: kafka.committed(WATCHERS_GROUP, topic)[0] == 2, step=0.2)
     assert [sense(topic).result for _ in range(2)] == ["second", None]
