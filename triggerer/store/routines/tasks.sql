@@ -100,7 +100,7 @@ begin
     while ends is not null loop
         with done as (
             update task t set state = o.kind::task_state, result = o.value, error = o.error,
-                event_token = case when o.token <> t.token then o.token else t.event_token end,
+                event_token = case when o.kind = 'success' and o.token <> t.token then o.token else t.event_token end,
                 since = now(), trail = stamp(t.trail, o.kind::task_state), holds = false, woken = false, due_at = null,
                 method = null, kwargs = null, event = null, memory = null
             from unnest(ends) o, graph_task g, task was
