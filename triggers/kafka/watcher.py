@@ -5,11 +5,10 @@ import hashlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
-from triggerer.authoring.memory import decode_state
-
 from triggerer import PassingFault, TriggerEvent, UsageError
 from triggerer.authoring.host import host
 from triggerer.authoring.trigger import current_wait
+from triggerer.memory import decode_state
 from triggerer.settings import from_environment
 from triggers.kafka.cluster import Partition
 from triggers.kafka.message import Row, Verdicts

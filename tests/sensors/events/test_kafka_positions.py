@@ -4,19 +4,19 @@ import hashlib
 import time
 
 import pytest
-from triggerer.authoring.memory import encode_state
 
 from sensors import AwaitMessageSensor
 from tests.rig import MODES, free_port, until
 from tests.rig.kafka import PARTITIONS, Kafka
 from tests.sensors.events.stored import WATCH, has_events, holds, payloads
 from triggerer import BaseOperator
+from triggerer.memory import encode_state
 from triggerer.testing import run_task
 from triggers import AwaitMessageTrigger
 from triggers.kafka.reader import open_reader
 
 DAGS = f"""
-from sensors import AllOf, AwaitMessageSensor, PythonSensor
+from sensors import AllOf, AnyOf, AwaitMessageSensor, PythonSensor
 def wanted(message, conf):
     return conf.get("want") in (None, text := message.value().decode()) and text
 class Resumes(AwaitMessageSensor):
@@ -30,6 +30,9 @@ with DAG("resumes"):
 with DAG("part"):
     never = PythonSensor(task_id="never", python_callable=lambda: False)
     AllOf(task_id="t", sensors=[AwaitMessageSensor(task_id="m", topics=TOPIC), never], deferrable=True)
+with DAG("either"):
+    parts = [PythonSensor(task_id="p", python_callable=lambda: time.sleep(0.5) or True)]
+    AnyOf(task_id="t", sensors=[*parts, AwaitMessageSensor(task_id="m", topics=TOPIC)], deferrable=True)
 with DAG("long"):
     AwaitMessageSensor(task_id="t", topics=TOPIC, deferrable=True, poke_interval=1)
 """
@@ -69,6 +72,13 @@ async def test_a_message_is_taken_once_in_every_mode_though_the_brokers_offsets_
     await set_offsets(topic, -1)
     assert await take(service) == "f"
     await holds(service, "count(*) = $1 from log_position", PARTITIONS)
+
+
+async def test_a_message_is_taken_by_an_any_of_only_if_it_is_in_the_result(service, kafka, topic):
+    kafka.send(topic, "a", "b")
+    await service.serve()
+    found = await take(service, dag_id="either")
+    assert await take(service) == ("b" if "m" in found else "a")
 
 
 async def test_a_position_is_stored_with_its_event_or_not_at_all(service, kafka, topic):
