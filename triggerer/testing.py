@@ -167,7 +167,7 @@ class _TestHost(StepHost):
                 return [[self._report]]
             case "begin_wait" | "keep_event" | "keep_state" | "keep_parts", _:
                 return [[True]]
-            case "read_positions" | "keep_positions", _:
+            case "read_positions" | "keep_positions" | "taken_messages", _:
                 pass
             case _:
                 raise UsageError("this task reads the service's database, so test it with `triggerer run`")
