@@ -66,7 +66,7 @@ class Taker:
     def __init__(self, trigger: SqsTrigger, wake: Callable[[], None] | None) -> None:
         self.trigger, self.wake = trigger, wake
         self.messages: list[Message] = []
-        self.payloads: list[object] = []
+        self.payloads: dict[str, list[object]] = {}  # By the id of their message.
         self.batches: set[asyncio.Task[bool]] = set()  # Of its messages; each tells whether deleting is safe.
         self.checking: asyncio.Future[None] | None = None
         self.remark = ""
@@ -97,7 +97,7 @@ class Taker:
                 room -= 1
                 self.chars += len(str(message))
                 self.messages.append(message)
-                self.payloads += [event.payload for event in events]
+                self.payloads[message["MessageId"]] = [event.payload for event in events]
             else:
                 surplus.append(message)
                 continue

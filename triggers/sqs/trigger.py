@@ -7,7 +7,9 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.trigger import polls
+from triggerer.authoring.assets import source_id
+from triggerer.authoring.host import host
+from triggerer.authoring.trigger import current_wait, polls
 from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
 from triggers.sqs.filter import MessageFilter
 from triggers.sqs.queue import BATCH, LONGEST_POLL, Message, Queue
@@ -15,6 +17,7 @@ from triggers.sqs.readers import Taker, Watcher
 from triggers.sqs.receiver import Receiver
 
 _LONGEST_VISIBILITY = 12 * 3600
+_TAKEN = "sqs"
 
 
 def _between(value: Any, name: str, least: int, most: int) -> int:
@@ -88,22 +91,50 @@ class SqsTrigger(PollingTrigger):
         await self.queue.release(self._unstored)  # The event came second in an `AnyOf`, or after the wait had ended.
 
     async def check(self) -> TriggerEvent | NotYet:
+        wait, repeats = current_wait.get(None), set[int]()
+        state = wait.state if wait and self.deletes else None
+        if state:
+            state.pop(_TAKEN, None)
+        while True:
+            taker, messages = await self._receive()
+            held = {self._fingerprint(message): message for message in messages}
+            taken = {each for (each,) in await host().query("taken_messages", list(held))} if held and wait else set()
+            if again := [held.pop(each) for each in taken]:  # An earlier wait had these, and its delete failed.
+                self._unstored = list(held.values())
+                await self._delete(taker, again)
+            if held:
+                break
+            if taken <= repeats:
+                return NotYet(taker.remark or f"the queue {self.queue.name} has no message that matches")
+            repeats |= taken
+        if state is not None:  # The store reads this when it stores the event; see its `keep_taken`.
+            state[_TAKEN] = f"taken messages {' '.join(map(str, held))};"
+        messages = list(held.values())
+        payloads = [payload for message in messages for payload in taker.payloads[message["MessageId"]]]
+        return TriggerEvent(payloads, ack=functools.partial(self._acknowledge, taker, messages))
+
+    async def _receive(self) -> tuple[Taker, list[Message]]:
         taker = self._taker = self._taker or Taker(self, self._wake)
         try:
             await Receiver.of(self.queue).check(taker)
-            if taker.messages and self._taker is taker:
-                messages, taker.messages = taker.messages, []
-                self._unstored = messages
-                self._leave()
-                return TriggerEvent(taker.payloads, ack=functools.partial(self._delete, taker, messages))
+            if not taker.messages or self._taker is not taker:
+                return taker, []
+            self._unstored, taker.messages = taker.messages, []
+            self._leave()
+            return taker, self._unstored
         finally:
             taker.checking = None
             if not self._wake:
                 self._leave()
-        return NotYet(taker.remark or f"the queue {self.queue.name} has no message that matches")
+
+    def _fingerprint(self, message: Message) -> int:
+        return int(source_id(f"{self.queue.identity} {message['MessageId']}"), 16) % 10**18
+
+    async def _acknowledge(self, taker: Taker, messages: list[Message]) -> None:
+        self._unstored = []
+        await self._delete(taker, messages)
 
     async def _delete(self, taker: Taker, messages: list[Message]) -> None:
-        self._unstored = []
         if all(await asyncio.gather(*map(asyncio.shield, taker.batches))) and self.deletes:
             await self.queue.delete(messages)
 

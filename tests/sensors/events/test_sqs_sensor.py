@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sensors import SqsSensor
+from tests.rig import MODES
 from tests.sensors.events.queues import Queue
 from triggerer import UsageError
 from triggerer.testing import run_task, run_trigger
@@ -140,3 +141,29 @@ def test_a_body_of_any_shape_matches_or_not_or_is_unreadable(document, path):
         assert MessageFilter("jsonpath-ext", {1, "a"}, path).matches(json.dumps(document)) in (True, False)
     except Unreadable as error:
         assert "does not fit" in str(error)
+
+
+async def test_a_message_whose_delete_failed_releases_no_second_wait(service, moto, front):
+    async def refuse_deletes(operation, parameters, ask):
+        if operation != "DeleteMessageBatch":
+            return await ask(parameters)
+        failed = [{"Id": each["Id"], "SenderFault": True, "Code": "Denied"} for each in parameters["Entries"]]
+        return web.json_response({"Successful": [], "Failed": failed})
+
+    async def take(dag_id):
+        return [message["Body"] for message in (await service.run(dag_id)).task("t").result or ()]
+
+    queue, passes_on, front.handle = Queue(moto, VisibilityTimeout=0), front.handle, refuse_deletes
+    service.write(f"""
+        from sensors import SqsSensor
+        for name, mode in {MODES!r}.items():
+            with DAG(name):
+                SqsSensor(task_id="t", sqs_queue={queue.url!r}, timeout=0, wait_time_seconds=0, **mode)
+    """)
+    await service.serve(TRIGGERER_CONN_AWS_DEFAULT=front.connection())
+    for mode in MODES:
+        queue.send(mode)
+        assert await take(mode) == [mode]
+    front.handle = passes_on
+    assert await take("deferrable") == []
+    assert queue.size() == 0

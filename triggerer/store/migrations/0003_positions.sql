@@ -11,3 +11,7 @@ create table log_position (
     constraint position_is_ordered check (0 <= spent_to and spent_to <= read_to)
 );
 create index log_position_of_part on log_position (source, topic, part, read_to);
+
+-- A message of a queue that a wait has taken. It is known if it comes again, as when its delete has failed.
+create table taken_message (fingerprint bigint primary key, at timestamptz not null default now());
+create index taken_message_by_age on taken_message (at);

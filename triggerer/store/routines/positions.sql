@@ -1,4 +1,4 @@
--- Positions in logs. Each event adds rows and changes none, so no writer waits for another or undoes what it did.
+-- What waits have had of logs and queues. Each event adds rows and changes none, so no writer waits for another or undoes what it did.
 
 -- Up to where no message is left for others. One that was passed over is kept for a day, by this clock.
 create or replace function position_floor(source_id text, topic_name text, number int) returns bigint language plpgsql stable as $$
@@ -7,12 +7,25 @@ begin
         from log_position where source = source_id and topic = topic_name and part = number);
 end $$;
 
--- Stores the positions that a text names, as `positions SOURCE TOPIC PART:READ_TO:SPENT_TO[:TAKEN] …;`.
+-- Stores the messages that a text names, as `taken messages FINGERPRINT …;`. No SQS queue keeps one for over 14 days.
+create or replace function keep_taken(memory text) returns void language plpgsql as $$
+declare added int;
+begin
+    insert into taken_message
+    select n[1]::bigint from regexp_matches(memory, 'taken messages([ 0-9]+);', 'g') list, regexp_matches(list[1], ' ([0-9]{1,18})', 'g') n
+    order by 1 on conflict do nothing;
+    get diagnostics added = row_count;
+    delete from taken_message where fingerprint = any(array(
+        select fingerprint from taken_message where at < now() - interval '14 days' limit 10 * added for update skip locked));
+end $$;
+
+-- Stores those, and the positions that the text names as `positions SOURCE TOPIC PART:READ_TO:SPENT_TO[:TAKEN] …;`.
 -- A wait has them in the state that is stored with its event. That form reads alike however deep in a combined wait's
 -- memory it is, and storing it again changes nothing.
 create or replace function keep_positions(memory text) returns boolean language plpgsql as $$
 declare p record; spent bigint;
 begin
+    if strpos(memory, 'taken messages') > 0 then perform keep_taken(memory); end if;
     if coalesce(strpos(memory, 'positions '), 0) = 0 then return true; end if;
     for p in
         select head[1] as source, head[2] as topic, n[1]::int as part, n[2]::bigint as read_to,
