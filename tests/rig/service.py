@@ -37,11 +37,11 @@ PRELUDE = "import asyncio, os, time; from triggerer import *; from marks import 
 class Process:
     """One `triggerer` process, with its standard error in a file."""
 
-    def __init__(self, arguments, environment, log):
+    def __init__(self, arguments, environment, log, command=COMMAND):
         self.log_path = log
         with log.open("w") as errors:
             self.popen = subprocess.Popen(
-                [COMMAND, *map(str, arguments)],
+                [command, *map(str, arguments)],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=errors,
@@ -134,9 +134,9 @@ class Service:
         records = map(json.loads, (self.folder / "marks").read_text().split("\n")[:-1])
         return [record for record in records if record["kind"] == kind and fields.items() <= record.items()]
 
-    def spawn(self, *arguments, **environment):
+    def spawn(self, *arguments, command=COMMAND, **environment):
         log = self.folder / f"process-{len(self.processes)}.log"
-        self.processes.append(Process(arguments, self.environment | environment, log))
+        self.processes.append(Process(arguments, self.environment | environment, log, command))
         return self.processes[-1]
 
     async def serve(self, *flags, **environment):
