@@ -147,6 +147,25 @@ class Storm:
         return started
 
 
+async def judge(service, started):
+    """Let the workload end. Returns the broken promises, the calls of its methods, and the acknowledged offsets."""
+    service.raise_flag("calm")
+
+    async def quiet():
+        undelivered = "select from subscription s, asset_event e where e.id > s.delivered"
+        return not await service.sql(f"select from run where ended_at is null union all {undelivered} limit 1")
+
+    with contextlib.suppress(TimeoutError):
+        await until(quiet, 90, 0.5)
+    acked = {int(path.name.removeprefix("acked-")) for path in service.flags.glob("acked-*")}
+    with contextlib.suppress(TimeoutError):
+        await until(quiet, 30, 0.5)
+    rows = await service.sql("select run_id, t.state, result from run r join task t on t.id = first_task(r.id)")
+    calls = service.marks("call")
+    found = violations(started, {row[0]: row[1:] for row in rows}, calls, acked, service.marks("consumed"))
+    return found, calls, acked
+
+
 async def weather(folder, seed, waits, faults, fence=True):
     """Run one storm, and return a summary with the broken promises that the checker found."""
     began = time.monotonic()
@@ -159,20 +178,7 @@ async def weather(folder, seed, waits, faults, fence=True):
             await service.sql(REMOVE_FENCE)
         storm = Storm(service, postgres, [await stack.enter_async_context(Proxy(service.url)) for _ in range(3)], seed)
         started = await storm.rage(waits // WAITS_PER_RUN, faults)
-        service.raise_flag("calm")
-
-        async def quiet():
-            undelivered = "select from subscription s, asset_event e where e.id > s.delivered"
-            return not await service.sql(f"select from run where ended_at is null union all {undelivered} limit 1")
-
-        with contextlib.suppress(TimeoutError):
-            await until(quiet, 90, 0.5)
-        acked = {int(path.name.removeprefix("acked-")) for path in service.flags.glob("acked-*")}
-        with contextlib.suppress(TimeoutError):
-            await until(quiet, 30, 0.5)
-        rows = await service.sql("select run_id, t.state, result from run r join task t on t.id = first_task(r.id)")
-        calls = service.marks("call")
-        found = violations(started, {row[0]: row[1:] for row in rows}, calls, acked, service.marks("consumed"))
+        found, calls, acked = await judge(service, started)
         found += [
             f"a node exited by itself: {node.log[-3000:]}" for node in storm.nodes if node.popen.poll() is not None
         ]

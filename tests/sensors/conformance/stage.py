@@ -25,6 +25,8 @@ with DAG({dag_id!r}, {dag_arguments}):
 
 
 class Stage:
+    interval, patience = INTERVAL, PATIENCE
+
     def __init__(self, case):
         self.case, self.service = case, case.service
         self.dag_id = re.sub("[^a-z0-9]", "", type(case).__name__.lower())
@@ -52,7 +54,7 @@ class Stage:
                 name,
                 scene,
                 f"{self.dag_id}_{scene if scene in ports else 'good'}",
-                {"poke_interval": INTERVAL, "timeout": PATIENCE, **SETTINGS.get(scene, {}), **mode},
+                {"poke_interval": self.interval, "timeout": self.patience, **SETTINGS.get(scene, {}), **mode},
             )
             for scene in case.scenes
             for name, mode in zip(self.names(scene), MODES.values(), strict=True)

@@ -1,0 +1,37 @@
+"""The quick form of the upgrade, on a database that the release left. It needs neither the release nor the history."""
+
+import contextlib
+import json
+from datetime import datetime
+
+import asyncpg
+import pytest
+
+from tests.upgrade import dump
+from tests.upgrade.built_in import Moments
+from tests.upgrade.records import Records
+from tests.upgrade.runs import together
+
+
+@pytest.mark.timeout(300)
+async def test_todays_code_finishes_all_that_is_in_a_dump_of_the_release(service, postgres):
+    connection = await asyncpg.connect(service.url)
+    await connection.execute(dump.DUMP.read_text())
+    await connection.close()
+    # However old the dump is, its signals are within their lifetime and its runs within their retention.
+    await service.sql("update signal set sent_at = now()")
+    service.environment["TRIGGERER_RETENTION_DAYS"] = "36500"
+
+    refused = await service.command("status")
+    assert refused.returncode == 2 and "triggerer db migrate" in refused.stderr
+
+    shown = json.loads(dump.SHOWN.read_text())
+    scenes = [Records(service, shown["history"]), Moments(service, datetime.fromisoformat(shown["moment"]))]
+    for scene in scenes:
+        scene.write()
+    async with contextlib.AsyncExitStack() as stack:
+        stages = await dump.set_up(service, postgres, stack)
+        service.raise_flag("new")
+        node = await service.serve("--queues", "default,aside")
+        await together(*(scene.finish() for scene in scenes + stages))
+        assert node.popen.poll() is None and "Traceback" not in node.log
