@@ -11,6 +11,7 @@ MAX_STATE_BYTES = 64 * 1024
 
 class Memory(msgspec.Struct, tag_field="version", tag=2, omit_defaults=True):
     state: str = "{}"  # `context["state"]`, as a stored value.
+    settled: str = "{}"  # The state that a retry begins with: as the task's last event left it.
     attributes: str | None = None  # What a sensor has set on `self`, likewise.
     unstored: list[str] = []  # The names of those that cannot be stored, once the log has said so.
     parts: dict[str, Any] | None = None  # What the parts of a combined wait have found.

@@ -77,7 +77,7 @@ async def test_outcomes_are_the_same_in_all_modes(service):
         assert (soft.state, soft.try_number) == ("failed", 2) and "dag.py:3: OSError: the check is broken" in soft.error
         assert (state.state, state.result) == ("success", 3)
         assert hangs.state == "failed" and "was cut" in hangs.error
-        assert sticky.state == "skipped"
+        assert sticky.state == "success"
     spans = await service.sql("select epoch(since) - epoch(first_started) from task where name like 'try-%'")
     assert all(2.9 < seconds < 10 for (seconds,) in spans)
 
@@ -165,7 +165,7 @@ async def test_back_off_levels_off_and_survives_a_restart(service, mode):
     assert 1.9 < gaps[2] < 3.9 and 1.9 < gaps[before] < 3.9
 
 
-async def test_rescheduled_sensors_take_turns_on_a_full_worker(service):
+async def test_rescheduled_sensors_are_all_checked_by_a_worker_and_take_none_of_its_slots(service):
     service.write("""
         with DAG("d"):
             @task.sensor(mode="reschedule", poke_interval=0)
@@ -175,7 +175,11 @@ async def test_rescheduled_sensors_take_turns_on_a_full_worker(service):
             for _ in range(10):
                 never()
     """)
-    await service.serve("--slots", 1)
+    await service.serve("--slots", 1, "--roles", "scheduler,worker")
     await service.client.start("d")
-    await until(lambda: len(service.marks("check")) >= 30)
-    assert set(Counter(mark["task"] for mark in service.marks("check")[:30]).values()) == {3}
+    await service.reach("up_for_reschedule", 10)
+    since = len(service.marks("check"))
+    await until(lambda: len(service.marks("check")) >= since + 100)
+    checks = Counter(mark["task"] for mark in service.marks("check")[since:])
+    assert len(checks) == 10 and min(checks.values()) >= 3
+    assert (await service.client.pools())[0]["running"] == 0

@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import os
 from collections import Counter
 
 import asyncpg
 import pytest
 
-from sensors import AllOf, AnyOf, PythonSensor
+from sensors import AllOf, AnyOf, DateTimeSensor, FileSensor, PythonSensor
 from tests.rig import MODES, until
 from triggerer import (
     DAG,
@@ -61,7 +62,7 @@ def test_all_of_stops_checking_a_part_that_has_passed_and_each_keeps_its_pace(mo
 def test_any_of_gives_the_first_and_stops_the_rest(mode):
     parts = [part("slow", poke_interval=1000), part("quick", 5)]
     result = run_task(AnyOf(task_id="t", sensors=parts, poke_interval=100, **mode))
-    assert (result.result, calls) == ({"quick": "QUICK"}, {"slow": 1, "quick": 5})
+    assert (result.result, calls) == ({"quick": "QUICK"}, {"slow": 2, "quick": 5})  # An earlier part gets a last look.
     assert result.waited == pytest.approx(400, abs=20)
 
 
@@ -205,6 +206,24 @@ async def test_an_event_is_stored_before_its_ack_and_a_part_stays_done_across_a_
         assert result.task(f"any {mode}").result == {"message": f"any {mode}"}
         assert result.task(f"nested {mode}").result == {"inner": {"message": f"nested {mode}", "flag": None}}
     assert len(service.marks("received")) == len(service.marks("acked")) == 9
+
+
+@all_modes
+def test_the_first_listed_of_the_ready_parts_wins_over_a_past_cut_off(mode, tmp_path):
+    (tmp_path / "landed").touch()
+    os.utime(tmp_path / "landed", (0, 0))
+    file = FileSensor(task_id="file", filepath=f"{tmp_path}/landed")
+    nested = AllOf(task_id="nested", sensors=[part("slow", 1), part("other", 1)])
+    for first in (file, nested):
+        late = DateTimeSensor(task_id="late", target_time="2020-01-01T09:00")
+        assert list(run_task(AnyOf(task_id="t", sensors=[first, late], **mode)).result) == [first.task_id]
+
+
+@all_modes
+def test_data_that_came_since_its_last_check_wins_over_the_cut_off(mode):
+    late = DateTimeSensor(task_id="late", target_time="2027-03-01T09:00Z")
+    whole = AnyOf(task_id="t", sensors=[part("data", 2, poke_interval=7200), late], **mode)
+    assert run_task(whole, now="2027-03-01T08:00Z").result == {"data": "DATA"}
 
 
 class Echo(BaseTrigger):

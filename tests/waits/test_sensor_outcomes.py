@@ -126,10 +126,11 @@ def test_nine_in_berlin_follows_the_season(mode, now, utc_hour):
 
 
 @all_modes
-def test_a_delta_is_elapsed_time_across_a_clock_change(mode):
-    with DAG("d", timezone="Europe/Berlin"):
+@pytest.mark.parametrize(("schedule", "hours"), [("@hourly", 3), ("@daily", 2)])
+def test_a_delta_counts_as_the_schedule_does_across_a_clock_change(mode, schedule, hours):
+    with DAG("d", timezone="Europe/Berlin", schedule=schedule):
         sensor = TimeDeltaSensor(task_id="t", delta=timedelta(hours=3), **mode)
-    assert run_task(sensor, now="2027-03-28T00:00Z").waited == pytest.approx(3 * 3600, abs=5)
+    assert run_task(sensor, now="2027-03-28T00:00Z").waited == pytest.approx(hours * 3600, abs=5)
 
 
 @all_modes

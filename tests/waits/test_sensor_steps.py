@@ -266,7 +266,7 @@ async def test_a_retry_passes_through_the_code_that_made_a_sensor_of_its_own(ser
     assert await ends(service, run) == [(["loaded", 1], 2)]
 
 
-async def test_a_wait_that_only_its_step_can_build_costs_a_retry_when_its_node_stops(service, start):
+async def test_only_a_wait_within_a_steps_own_code_costs_a_retry_when_its_node_stops(service, start):
     source = """
         class OnSelf(BaseSensorOperator):
             number = 1
@@ -286,4 +286,134 @@ async def test_a_wait_that_only_its_step_can_build_costs_a_retry_when_its_node_s
     await node.stop()
     service.raise_flag("go")
     await service.serve()
-    assert await ends(service, run) == [(2, 2), ([2], 2)]
+    assert await ends(service, run) == [(2, 1), ([2], 2)]
+
+
+async def test_a_second_wait_within_a_sensors_own_execute_gets_its_on_kill(service, start):
+    _, run = await start("""
+        class Then(Receives):
+            def execute(self, context):
+                return super().execute(context)
+            def build_trigger(self, context):
+                return Job(2) if context["state"] else Message(self.task_id)
+            def execute_complete(self, context, event):
+                context["state"]["got"] = event
+                return self.execute(context)
+        in_each_mode(Then, poke_interval=600)
+    """)
+    await until(lambda: len(service.marks("check", number=2)) >= 3)
+    await service.client.cancel(run)
+    await until(lambda: len(service.marks("kill", number=2)) == 3)
+
+
+async def test_a_retry_by_hand_gets_the_acknowledged_event_again(service, start):
+    _, run = await start("""
+        class ByHand(BaseOperator):
+            def execute(self, context):
+                self.defer(Message("q"), kwargs={"extra": "kept"})
+            def execute_complete(self, context, event, extra):
+                assert context["try_number"] > 1
+                return [event, extra]
+        with DAG("d"):
+            ByHand(task_id="t", retries=1, retry_delay=0)
+    """)
+    assert await ends(service, run) == [([1, "kept"], 2)]
+
+
+async def test_a_retry_after_a_jobs_failure_submits_anew_and_a_restart_attaches_again(service, start):
+    source = """
+        class Remote(PollingTrigger):
+            def __init__(self, job):
+                self.job = job
+            async def check(self):
+                mark("check", job=self.job)
+                if flag("go") and self.job.endswith("1"):
+                    raise RuntimeError("the job failed")
+                return flag("go") and self.job[-1]
+            async def on_kill(self, reason):
+                mark("kill", job=self.job[-1], reason=reason)
+        class Submits(BaseSensorOperator):
+            def build_trigger(self, context):
+                if "job" not in context["state"]:
+                    mark("submit")
+                    context["state"]["job"] = f"{self.task_id}-{context['try_number']}"
+                return Remote(context["state"]["job"])
+        in_each_mode(Submits, poke_interval=0.1, retries=2)
+    """
+    node, run = await start(source, "--lease", 1)
+    await until(lambda: len({each["job"] for each in service.marks("check")}) == 3)
+    node.kill()
+    service.raise_flag("go")
+    await service.serve("--lease", 1)
+    assert await ends(service, run) == [("2", 2)] * 3
+    assert len(service.marks("submit")) == 6
+    await until(lambda: len(service.marks("kill", job="1", reason="error")) == 3)
+
+
+async def test_attributes_that_are_stored_values_survive_checks_and_a_restart(service, start):
+    source = """
+        class Counts(BaseSensorOperator):
+            seen = 0
+            def poke(self, context):
+                self.seen += 1
+                self.client = getattr(self, "client", None) or object()
+                self.password = Connection.get("db").password
+                mark("check", task=self.task_id, seen=self.seen)
+                return flag("go")
+            def execute_complete(self, context, event):
+                return self.seen
+        in_each_mode(Counts, poke_interval=0.1)
+    """
+    service.environment["TRIGGERER_CONN_DB"] = "postgres://reader:hunter-two@db/sales"
+    node, run = await start(source)
+    await until(lambda: len(service.marks("check", seen=4)) == 3)
+    await node.stop()
+    assert not await service.sql("select from task where memory like '%hunter-two%'")
+    service.raise_flag("go")
+    await service.serve()
+    assert all(seen > 3 and tries == 1 for seen, tries in await ends(service, run))
+    for mode in MODES:
+        assert (await service.client.log(run, task_id=mode)).text.count("self.client, self.password cannot be") == 1
+
+
+async def test_a_check_that_began_in_time_gets_its_whole_check_timeout(service, start):
+    _, run = await start("""
+        def slow():
+            time.sleep(7)
+            return True
+        in_each_mode(lambda **given: task.sensor(slow, **given)(), timeout=0.5)
+    """)
+    assert await ends(service, run) == [(None, 1)] * 3
+
+
+async def test_a_task_whose_upstream_is_cleared_waits_for_the_new_result(service, start):
+    _, run = await start("""
+        with DAG("d"):
+            @task
+            def extract(try_number):
+                while try_number > 1 and not flag("again"):
+                    time.sleep(0.02)
+                return try_number
+            @task(retries=1, retry_delay=600)
+            def load(value, try_number):
+                assert try_number > 1
+                return value
+            class Waits(BaseSensorOperator):
+                def __init__(self, value, **given):
+                    super().__init__(**given)
+                    self.value = value
+                def build_trigger(self, context):
+                    return Job(2)
+                def execute_complete(self, context, event):
+                    return self.value
+            value = extract()
+            load(value), Waits(value, task_id="waits", deferrable=True, poke_interval=0.1)
+    """)
+    await service.reach("up_for_retry")
+    await service.reach("deferred")
+    await service.client.clear(run, tasks="extract")
+    await service.client.poke(run, tasks="load")
+    service.raise_flag("go")
+    await service.reach("pending", 2)
+    service.raise_flag("again")
+    assert await ends(service, run) == [(2, 2), (2, 2), (2, 1)]

@@ -13,7 +13,7 @@ from triggerer import values
 from triggerer.authoring.host import host
 from triggerer.authoring.parameters import identifier
 from triggerer.errors import UsageError, nearest
-from triggerer.memory import decode_state, encode_state
+from triggerer.memory import Memory, decode_state, encode_state
 
 if TYPE_CHECKING:
     from triggerer.authoring.dag import DAG
@@ -149,7 +149,7 @@ def fresh(value: Any, leaf: Callable[[Any], Any] = lambda value: value) -> Any:
 class Context(MutableMapping[str, Any]):
     """A mapping that works each value out when it is first read: most steps read few."""
 
-    __slots__ = ("_made", "dag", "ended", "job")
+    __slots__ = ("_made", "dag", "ended", "job", "settled")
     job: Job
     dag: DAG
 
@@ -157,6 +157,7 @@ class Context(MutableMapping[str, Any]):
         self.job, self.dag = job, dag
         self._made: dict[str, Any] = {}
         self.ended: Any = None  # The step's end, once a wait has decided it.
+        self.settled: Memory | None = None  # The memory as it was before a sensor built its trigger.
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._made:

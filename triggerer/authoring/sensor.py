@@ -19,6 +19,7 @@ from triggerer.authoring.operators import CallsPython
 from triggerer.authoring.parameters import one_of, seconds
 from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, TriggerEvent
 from triggerer.errors import UsageError
+from triggerer.memory import Memory
 from triggerer.settings import from_environment
 
 #: While a sensor builds its first trigger: when the task started. It may be built anew much later.
@@ -78,6 +79,8 @@ class BaseSensorOperator(BaseOperator):
     def condition(self, context: Context) -> BaseTrigger:
         """The trigger to wait for: that of `poke` or of `build_trigger`, whichever the nearest class defines."""
         _check_context(self, context)
+        if context.job.waits:
+            context.settled = Memory.read(context.stored_state())
         if _poke_is_nearest(type(self)):
             return BaseSensorOperator.build_trigger(self, context)
         return self._built(context)

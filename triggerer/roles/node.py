@@ -151,22 +151,23 @@ class Node:
     def _hear(self, hint: str | None) -> None:
         if hint is None or hint.startswith("topic:"):
             # The same commit may have woken tasks, and their claim should have the cores first.
-            asyncio.get_running_loop().call_later(0.004, self._announce, hint and hint.removeprefix("topic:"))
+            asyncio.get_running_loop().call_later(
+                0.004, self._tell_waits, Announce(hint and hint.removeprefix("topic:"))
+            )
         for name, wakeup in self._wakeups.items():
             if hint in (None, name):
                 wakeup.set()
 
-    def _announce(self, topic: str | None) -> None:
+    def _tell_waits(self, message: Announce | Reload) -> None:
         if self._triggerer:
-            self._triggerer.supervisor.tell(Announce(topic))
+            self._triggerer.supervisor.tell(message)
         if self._worker:
-            self._worker.announce(topic)
+            self._worker.tell(message)
 
     def _code_changed(self) -> None:
         for pool in self._pools:
             pool.renew()
-        if self._triggerer:
-            self._triggerer.supervisor.tell(Reload())
+        self._tell_waits(Reload())
         if self._catalog:
             self._catalog.update(self._folder.listing)
 

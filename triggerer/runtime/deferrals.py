@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from triggerer import values
 from triggerer.authoring.context import Context, Job
 from triggerer.authoring.host import host
@@ -10,6 +12,7 @@ from triggerer.authoring.parameters import seconds, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
 from triggerer.authoring.trigger import BaseTrigger, PollingTrigger
 from triggerer.errors import UsageError
+from triggerer.memory import Memory
 from triggerer.settings import from_environment
 from triggerer.waits.airflow_triggers import adapted
 from triggerer.waits.options import SENSOR_TIMEOUT, Trouble, WaitOptions, grace, verdict
@@ -33,6 +36,9 @@ def deferral_of(
         plain = isinstance(task, BaseSensorOperator) and not overrides(task, "execute_complete")
         options.finishes = on_shared_loop and plain and resume.method == "execute_complete" and bool(task.do_xcom_push)
     memory = task.with_attributes(context.stored_state())
+    if job.waits and memory:
+        record = Memory.read(memory)
+        memory = replace(record, settled=(context.settled or record).state).text()
     use_up_signals(job)
     spec = write_spec(spec_of(trigger, options, job.try_number))
     polling, start_at, cls = isinstance(trigger, PollingTrigger), None, type(trigger)

@@ -55,6 +55,8 @@ class _Part(Waits):
             if final.kind in ("event", "success"):
                 whole.detach()
                 whole.stop_parts()
+                if not final.acked:
+                    await whole.keep_memory()
                 stored = await whole.waits.sink.store(final)
                 whole.kill_the_rest(stored)
                 return stored
@@ -226,7 +228,9 @@ class CombinedWait(Wait):
                 return Outcome(self.id, self.token, "failed", error=str(error))
             self._records.fired = True
             self._remember()
-            final.memory, final.acked = self.memory, any(part.record.acked for part in done)
+            # By hand, a retry may start new jobs, so it gets only the acknowledged parts again, not the whole event.
+            is_replayed = self.trigger.same_in_every_try or isinstance(self.waits, _Part)
+            final.memory, final.acked = self.memory, is_replayed and any(part.record.acked for part in done)
             return final
         if out and (needs_all or not open_parts):
             failed = [part.record for part in out if part.record.end == "failed"]

@@ -59,14 +59,15 @@ class PartRecords(msgspec.Struct, omit_defaults=True):
 
 
 def for_new_try(memory: str | None) -> str | None:
-    """What outlasts a try that failed: only the parts that have ended. So a remote job is started anew."""
-    if memory is None or Memory.read(memory).parts is None:
-        return memory and Memory().text()
-    records = PartRecords.read(memory)
-    for record in records.parts.values():
-        if record.end is None:
-            record.state = for_new_try(record.state)
-    return records.written_in(None)
+    """What outlasts a try that failed: what earlier events led to. So a job that the state names is started anew."""
+    if memory is None:
+        return None
+    record, records = Memory.read(memory), PartRecords.read(memory)
+    for part in records.parts.values():
+        if part.end is None:
+            part.state = for_new_try(part.state)
+    kept = Memory(record.settled, record.settled).text()
+    return records.written_in(kept) if record.parts is not None else kept
 
 
 def use_up_signals(job: Job) -> None:

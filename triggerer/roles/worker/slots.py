@@ -16,7 +16,7 @@ from triggerer.roles.lease import Lease
 from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.worker.work import Executor, Work
 from triggerer.roles.writer import Writer
-from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Reload, Step
 from triggerer.waits.records import Outcome
 
 log = structlog.get_logger()
@@ -86,9 +86,9 @@ class Worker:
             else:
                 work.tell(Nudge(kind, [token]))
 
-    def announce(self, topic: str | None) -> None:
+    def tell(self, message: Announce | Reload) -> None:
         for work, _ in self.running.values():
-            work.tell(Announce(topic))
+            work.tell(message)
 
     async def drain(self, grace: float) -> None:
         """Give back the tasks that only wait, and let the others finish. What is left counts as lost."""

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.children.process import PooledProcess
-from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step
+from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Reload, Step
 
 
 class Work:
@@ -22,9 +22,9 @@ class Work:
     def started(self, process: PooledProcess) -> None:
         self.process = process
 
-    def tell(self, message: Announce | Drop | Nudge) -> None:
-        """Pass a message to the step, if it is waiting in poke or reschedule mode."""
-        if self.relay:
+    def tell(self, message: Announce | Drop | Nudge | Reload) -> None:
+        """Pass a message to the step, if it is driving a wait."""
+        if self.relay and not isinstance(message, Reload):
             self.relay(message)
         elif self.process and self.process.waiting:
             self.process.child.send(message)

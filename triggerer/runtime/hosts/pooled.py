@@ -11,10 +11,12 @@ from typing import Any
 
 from triggerer.authoring.context import Job
 from triggerer.errors import CodeMissing
+from triggerer.loading import modules
 from triggerer.runtime import calls
 from triggerer.runtime.callbacks import run_callback
 from triggerer.runtime.dag_files.finding import find_dag
 from triggerer.runtime.dag_files.inspecting import inspect_file
+from triggerer.runtime.hosts.edits import Edits
 from triggerer.runtime.hosts.link import LinkedHost
 from triggerer.runtime.hosts.surroundings import Surroundings
 from triggerer.runtime.messages import (
@@ -25,6 +27,7 @@ from triggerer.runtime.messages import (
     Inspect,
     Loaded,
     Nudge,
+    Reload,
     Report,
     RunCallback,
     Step,
@@ -70,11 +73,16 @@ class PooledHost(LinkedHost):
 
     @contextlib.contextmanager
     def attending(self, driver: WaitLoop, wait: Wait, may_hand_back: bool) -> Iterator[None]:
+        edits = Edits(driver, lambda _: driver.drop(wait.token, give_back=True))
+
         def handle(message: Any) -> None:
             if isinstance(message, Nudge):
                 driver.nudge(message.kind, message.tokens)
             elif isinstance(message, Drop) and wait.token in message.tokens and may_hand_back:
                 driver.drop(wait.token, give_back=True)
+            elif isinstance(message, Reload) and may_hand_back:
+                modules.use_folder(self._folder)
+                edits.look()
 
         self.listen(handle)
         self.send(Waiting(True))

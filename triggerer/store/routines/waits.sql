@@ -109,9 +109,9 @@ begin
     with gone as (
         delete from trigger w using unnest(outcomes) o, task t, graph_task g
         where w.id = o.id and t.id = o.id and g.graph = t.graph and g.position = position_of(t.id)
-            and o.error is not null and g.repeatable_start and t.waits = 1 and t.state <> 'running'
+            and o.error is not null and g.repeatable_start and t.waits = 1
             and (o.value = 'running' or w.refused_at is null and (w.claims > 1 or w.created_at < now() - interval '10 seconds'))
-        returning w.id, w.node, w.token
+        returning w.id, coalesce(w.node, t.node) as node, w.token
     ), told as (
         insert into notice select node, 'revoke', token from gone
     ), reset as (
