@@ -17,7 +17,7 @@ from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.sensor import BaseSensorOperator
 from triggerer.authoring.trigger import BaseTrigger
 from triggerer.runtime import calls, steps
-from triggerer.runtime.dag_files.finding import find_task
+from triggerer.runtime.dag_files.finding import find_task, follow_move
 from triggerer.runtime.hosts.threads import Threads
 from triggerer.runtime.messages import Call, Called
 from triggerer.waits.loop import WaitLoop, load_class
@@ -77,6 +77,7 @@ class StepHost(Host):
         for claim in await store.claim(0, 1):
             spec = read_spec(claim.spec)
             with contextlib.suppress(Exception):  # `start` meets the same error, and reports it.
+                follow_move(spec.classpath, job.id)
                 load_class(spec.classpath)
             if not (wait := driver.start(claim, spec)):
                 return await ended

@@ -115,7 +115,7 @@ begin
     ), told as (
         insert into notice select node, 'revoke', token from gone
     ), reset as (
-        update task t set method = null, kwargs = null, waits = 0 from gone where t.id = gone.id
+        update task t set state = 'queued', method = null, kwargs = null, waits = 0 from gone where t.id = gone.id
     )
     select array_agg(outcome(id, 'returned')) into rebuilt from gone;
     if rebuilt is not null then perform put_back(rebuilt), hint('notices'), hint('tasks'); end if;
