@@ -57,8 +57,8 @@ async def measure(bench):
 
 async def _all_wait(service, server, name, watched, interval):
     """Until every sensor that can has made its first check."""
-    if name == "deferrable":
-        await service.reach("deferred", watched, timeout=300)
+    if name != "poke":
+        await service.reach("deferred" if name == "deferrable" else "up_for_reschedule", watched, timeout=300)
         listings = server.counts["LIST"]
         await until(lambda: server.counts["LIST"] > listings, 300)
     else:
@@ -81,8 +81,14 @@ async def _arrive(server, bucket, sensors, interval):
     return arrived
 
 
+async def _checks(node):
+    lines = (await node.get("/metrics"))[1].splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith("triggerer_checks_total"))
+
+
 async def _waiting(service, node, server, interval):
     [(wal, transactions)] = await service.sql(WRITTEN)
+    checks = await _checks(node)
     requests, cpu, began = server.requests, cpu_seconds(node.tree()), time.monotonic()
     held = []
     while time.monotonic() < began + interval:
@@ -90,10 +96,12 @@ async def _waiting(service, node, server, interval):
         await asyncio.sleep(0.1)
     per_minute = 60 / (seconds := time.monotonic() - began)
     requests, cpu = server.requests - requests, cpu_seconds(node.tree()) - cpu
+    checks = await _checks(node) - checks
     [(later_wal, later_transactions)] = await service.sql(WRITTEN)
     [(watched,)] = await service.sql("select count(*) from task where first_started is not null")
     return [
         ("keys watched", watched, "keys"),
+        ("checks", checks * per_minute, "per min"),
         ("slots held", statistics.mean(held), "slots"),
         ("CPU", 100 * cpu / seconds, "% of a core"),
         ("memory", memory_mib(node.tree()), "MiB"),

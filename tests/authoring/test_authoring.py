@@ -1,5 +1,7 @@
 """What is wrong with a DAG file is said when it is read, with the file and line."""
 
+import json
+
 import pytest
 
 from triggerer import DAG, BashOperator, PollingTrigger, task
@@ -87,7 +89,8 @@ def test_an_exception_that_cannot_be_printed_is_still_named(read):
 def test_links_come_from_arrows_chain_and_results(read):
     [dag] = read("""c, d = task(print)(a.output["k"]), task(print)(f"in {b.output}")
     chain([c, d], [EmptyOperator("e"), EmptyOperator("f")], EmptyOperator("g")); a << b""").dags
-    links = {task.name: [dag.tasks[n].name for n in task.downstream] for task in dag.tasks}
+    tasks = json.loads(dag.tasks)
+    links = {task["name"]: [tasks[n]["name"] for n in task["downstream"]] for task in tasks}
     assert links == {
         "a": ["print"], "b": ["a", "print__1"], "print": ["e"], "print__1": ["f"], "e": ["g"], "f": ["g"], "g": [],
     }  # fmt: skip
@@ -102,7 +105,7 @@ def flow():
 flow()
 """).dags
     assert (dag.dag_id, dag.tags) == ("flow", ["one"])
-    assert [(task.retries, task.timeout) for task in dag.tasks] == [(2, 9), (0, None)]
+    assert [(task["retries"], task["timeout"]) for task in json.loads(dag.tasks)] == [(2, 9), (0, None)]
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,7 @@ async def test_the_upstreams_end_applies_at_once_in_all_modes(service):
         assert "up.fail of 2026-03-28T05:00:00+00:00 is in the state failed" in result.task(f"fail {mode}").error
     assert result.task("pulls").result == ["yesterday"]
 
+    await until(lambda: service.sql("select from node where not loading"))  # Else a missing DAG may yet come.
     errors = {task.task_id: task.error for task in (await service.run("wrong", {"other": "2026-01-01"})).tasks}
     assert errors["dag"].endswith("there is no DAG 'upp'") and errors["task"].endswith("up has no task 'nil'")
     assert "timeout" not in errors["dag"] + errors["task"]
