@@ -91,7 +91,10 @@ def build() -> str:
 
 
 async def read_installed(connection: asyncpg.Connection) -> Installed:
-    tables = "select to_regclass('triggerer.migration') is not null, to_regclass('triggerer.installed') is not null"
+    tables = """
+        select bool_or(tablename = 'migration'), bool_or(tablename = 'installed')
+        from pg_tables where schemaname = 'triggerer'
+    """  # Not `to_regclass`: after a wait for another migration, its cache still says that they are missing.
     [(migrated, named)] = await connection.fetch(tables)
     if not migrated:
         return Installed()
