@@ -32,6 +32,30 @@ async def version(service):
     return (await service.sql("select max(version) from migration"))[0][0]
 
 
+async def lock_is_awaited(service, key):
+    awaited = """select from pg_locks l join pg_database d on d.oid = l.database
+                 where datname = current_database() and locktype = 'advisory' and objid = $1 and not granted"""
+    await until(lambda: service.sql(awaited, key), step=0.01)
+
+
+@contextlib.asynccontextmanager
+async def held_migration(service):
+    """A `db migrate` that has changed the tables, and that is held short of its commit while the block runs."""
+    holder = await asyncpg.connect(service.url)
+    try:
+        await holder.execute("""
+            create function public.hold() returns trigger language plpgsql set lock_timeout = 0
+            as 'begin perform pg_advisory_xact_lock(99); return new; end';
+            create trigger hold before insert on triggerer.migration for each row execute function public.hold();
+            select pg_advisory_lock(99)
+        """)
+        migration = service.spawn("db", "migrate")
+        await lock_is_awaited(service, 99)
+        yield migration
+    finally:
+        await holder.close()
+
+
 class Load:
     """Starts runs all the time, with whichever client the schema takes."""
 
@@ -139,23 +163,9 @@ async def test_a_migration_that_is_killed_while_it_waits_leaves_the_nodes_workin
 
 
 async def test_a_migration_that_is_killed_before_its_commit_changes_nothing(service, old, under_load):
-    # It is held at its record of the new version, when the tables have been changed.
-    hold = """
-        create function public.hold() returns trigger language plpgsql set lock_timeout = 0
-        as 'begin perform pg_advisory_xact_lock(1); return new; end';
-        create trigger hold before insert on triggerer.migration for each row execute function public.hold();
-        select pg_advisory_lock(1)
-    """
-    held = "select from pg_locks where locktype = 'advisory' and (classid, objid) = (0, 1) and not granted"
     async with under_load(1) as ([node], load):
-        holder = await asyncpg.connect(service.url)
-        try:
-            await holder.execute(hold)
-            migration = service.spawn("db", "migrate")
-            await until(lambda: service.sql(held))
+        async with held_migration(service) as migration:
             migration.kill()
-        finally:
-            await holder.close()
         await made_way(node)
         assert await version(service) == 1
         node = await old.serve()
@@ -164,3 +174,11 @@ async def test_a_migration_that_is_killed_before_its_commit_changes_nothing(serv
         await together(service.serve(), made_way(node))
         refused = old.spawn("status")
         await made_way(refused)
+
+
+async def test_a_migration_that_waited_for_another_finds_nothing_left_to_do(service, old):
+    async with held_migration(service) as first:
+        second = service.spawn("db", "migrate")
+        await lock_is_awaited(service, 2)
+    assert [await first.exited(), await second.exited()] == [0, 0]
+    assert ["migrated the database" in each.log for each in (first, second)] == [True, False]
