@@ -20,6 +20,7 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.lint_imports
 
 bench: .venv/.installed
 	$(BIN)/python -m benchmarks --peers

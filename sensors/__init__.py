@@ -3,8 +3,7 @@
 import pkgutil
 from typing import TYPE_CHECKING
 
-from triggerer.exports import on_use
-from triggerer.loading.modules import users_export
+from triggerer.sdk import on_use, users_export
 
 if TYPE_CHECKING:
     from sensors.bash import BashSensor as BashSensor

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from triggerer import BaseSensorOperator, FailTask, NotYet, PokeReturnValue, UsageError
-from triggerer.authoring.operators import run_bash
-from triggerer.authoring.parameters import whole_number
+from triggerer.sdk import run_bash, whole_number
 
 
 class BashSensor(BaseSensorOperator):

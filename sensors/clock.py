@@ -7,9 +7,7 @@ from datetime import datetime, time, timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggerer.authoring.parameters import moment, one_of
-from triggerer.authoring.schedule import first_instant
-from triggerer.authoring.templates import is_template
+from triggerer.sdk import first_instant, is_template, moment, one_of
 from triggers.clock import DAYS, DateTimeTrigger, DayOfWeekTrigger
 
 _NO_TIMEOUT: dict[str, Any] = {"timeout": timedelta.max}  # A moment is sure to come, however far off it is.

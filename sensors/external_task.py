@@ -5,10 +5,9 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from sensors.results import push_found
 from triggerer import DAG, BaseSensorOperator, UsageError
-from triggerer.authoring.parameters import call_with_context, moment, signature_of
-from triggerer.authoring.schedule import first_instant
-from triggerer.authoring.sensor import push_found
+from triggerer.sdk import call_with_context, first_instant, moment, signature_of
 from triggers.external_task import ExternalTaskTrigger, States, read_states
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator
-from triggerer.authoring.parameters import seconds
+from triggerer.sdk import seconds
 from triggers.file.trigger import FileTrigger
 from triggers.listings.stillness import QUIET_SECONDS
 

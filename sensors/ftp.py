@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from triggerer import BaseSensorOperator
-from triggerer.authoring.parameters import seconds
+from triggerer.sdk import seconds
 from triggers.ftp import FTPTrigger
 from triggers.listings.remote_folder import read_path
 from triggers.listings.stillness import QUIET_SECONDS

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from sensors.results import uses_event
 from triggerer import BaseSensorOperator, Connection, UsageError
-from triggerer.authoring.parameters import one_of, whole_number
-from triggerer.authoring.sensor import uses_event
+from triggerer.sdk import one_of, whole_number
 from triggers.http.request import METHODS, OPTIONS, REQUEST_KWARGS, auth_name, refuse_other_keys
 from triggers.http.trigger import DEFAULT_CONN_ID, HttpTrigger, status_prefixes
 

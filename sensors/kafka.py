@@ -5,9 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggerer.authoring.parameters import call_with_context
-from triggerer.errors import CodeMissing
-from triggerer.loading.modules import resolve
+from triggerer.sdk import CodeMissing, call_with_context, resolve
 from triggers.kafka.message import Row, Verdicts, judge
 from triggers.kafka.trigger import DEFAULT_CONN_ID, AwaitMessageTrigger
 

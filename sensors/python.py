@@ -1,5 +1,5 @@
 """Waits for a Python function. The class lives beside `@task.sensor`, which makes it."""
 
-from triggerer.authoring.sensor import PythonSensor
+from triggerer.sdk import PythonSensor
 
 __all__ = ["PythonSensor"]

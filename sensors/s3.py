@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+from sensors.results import uses_event
 from triggerer import BaseSensorOperator
-from triggerer.authoring.parameters import seconds, whole_number
-from triggerer.authoring.sensor import uses_event
-from triggerer.authoring.templates import is_template
+from triggerer.sdk import is_template, seconds, whole_number
 from triggers.clients.aws import DEFAULT_CONN_ID, Aws
 from triggers.s3.keys import S3KeyTrigger
 from triggers.s3.patterns import targets_of

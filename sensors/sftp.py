@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggerer.authoring.parameters import call_with_context, moment, seconds
+from triggerer.sdk import call_with_context, moment, seconds
 from triggers.listings.remote_folder import read_path
 from triggers.listings.stillness import QUIET_SECONDS
 from triggers.sftp.trigger import SFTPTrigger

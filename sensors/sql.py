@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggerer.authoring.links import Output
+from triggerer.sdk import Output
 from triggers.sql.text import Parameters, check_query
 from triggers.sql.trigger import SqlTrigger
 

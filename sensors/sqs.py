@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sensors.results import push_found
 from triggerer import BaseSensorOperator
-from triggerer.authoring.sensor import push_found
 from triggers.clients.aws import DEFAULT_CONN_ID
 from triggers.sqs.trigger import SqsTrigger
 

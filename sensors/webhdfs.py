@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from triggerer import BaseSensorOperator, UsageError
-from triggerer.authoring.parameters import seconds
+from triggerer.sdk import seconds
 from triggers.listings.remote_folder import read_path
 from triggers.listings.stillness import QUIET_SECONDS
 from triggers.webhdfs.trigger import WebHdfsTrigger

@@ -7,7 +7,6 @@ from triggerer.exports import on_use
 if TYPE_CHECKING:
     from triggerer.authoring.assets import Asset as Asset
     from triggerer.authoring.assets import AssetWatcher as AssetWatcher
-    from triggerer.authoring.clients import shared_client as shared_client
     from triggerer.authoring.dag import DAG as DAG
     from triggerer.authoring.decorators import dag as dag
     from triggerer.authoring.decorators import task as task
@@ -24,7 +23,9 @@ if TYPE_CHECKING:
     from triggerer.authoring.trigger import NotYet as NotYet
     from triggerer.authoring.trigger import PollingTrigger as PollingTrigger
     from triggerer.authoring.trigger import TriggerEvent as TriggerEvent
+    from triggerer.authoring.trigger import current_wait as current_wait
     from triggerer.client import Client as Client
+    from triggerer.connections.clients import shared_client as shared_client
     from triggerer.connections.connection import Connection as Connection
     from triggerer.errors import FailTask as FailTask
     from triggerer.errors import PassingFault as PassingFault

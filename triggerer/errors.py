@@ -53,7 +53,7 @@ class CodeChanged(CodeMissing):
 
 
 class Explained(Exception):
-    """An error from another process, already put into words there."""
+    """An error that is already put into words, as by another process or a server. It is shown with no traceback."""
 
 
 def pause(value: float | timedelta | str, name: str) -> float:

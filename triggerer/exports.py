@@ -1,7 +1,6 @@
 """A package's public names, each imported on first use."""
 
 import ast
-import importlib
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -14,10 +13,12 @@ def _missing(package: str, name: str) -> Any:
 def on_use(package: str, otherwise: Callable[[str, str], Any] = _missing) -> tuple[list[str], Callable[[str], Any]]:
     """The `__all__` and `__getattr__` of `package`, from the `from … import X as X` lines that type checkers read."""
     with open(str(sys.modules[package].__file__), "rb") as source:
-        imports = [node for node in ast.walk(ast.parse(source.read())) if isinstance(node, ast.ImportFrom)]
-    homes = {each.name: str(node.module) for node in imports for each in node.names if each.asname == each.name}
+        blocks = [node.body for node in ast.parse(source.read()).body if isinstance(node, ast.If)]
+    homes = {each.name: node for node in blocks[0] if isinstance(node, ast.ImportFrom) for each in node.names}
 
     def find(name: str) -> Any:
-        return getattr(importlib.import_module(homes[name]), name) if name in homes else otherwise(package, name)
+        if not (home := homes.get(name)):
+            return otherwise(package, name)
+        return getattr(__import__(str(home.module), vars(sys.modules[package]), None, [name], home.level), name)
 
     return sorted(homes), find

@@ -28,6 +28,7 @@ _read = msgspec.json.Decoder(Memory).decode
 
 
 def decode_state(memory: str | None) -> dict[str, Any]:
+    """The `context["state"]` in a task's or a watcher's stored memory."""
     return values.decode(Memory.read(memory).state) or {}
 
 

@@ -18,9 +18,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from triggerer import values
-from triggerer.authoring import host
-from triggerer.authoring.clients import close_clients, resolved
+from triggerer import host, values
 from triggerer.authoring.context import RETURN_VALUE, Context, Job
 from triggerer.authoring.dag import DAG
 from triggerer.authoring.links import Linked
@@ -28,6 +26,7 @@ from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import moment
 from triggerer.authoring.sensor import BaseSensorOperator
 from triggerer.authoring.trigger import BaseTrigger, kill
+from triggerer.connections.clients import close_clients, resolved
 from triggerer.errors import UsageError
 from triggerer.loading import modules
 from triggerer.runtime import steps

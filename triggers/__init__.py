@@ -3,34 +3,33 @@
 import pkgutil
 from typing import TYPE_CHECKING
 
-from triggerer.exports import on_use
-from triggerer.loading.modules import users_export
+from triggerer.sdk import on_use, users_export
 
 if TYPE_CHECKING:
-    from triggers.clock import DateTimeTrigger as DateTimeTrigger
-    from triggers.clock import DayOfWeekTrigger as DayOfWeekTrigger
-    from triggers.clock import TimeDeltaTrigger as TimeDeltaTrigger
-    from triggers.combined import AllOfTrigger as AllOfTrigger
-    from triggers.combined import AnyOfTrigger as AnyOfTrigger
-    from triggers.external_task import ExternalTaskTrigger as ExternalTaskTrigger
-    from triggers.file.changes import FileChangesTrigger as FileChangesTrigger
-    from triggers.file.trigger import FileTrigger as FileTrigger
-    from triggers.ftp import FTPTrigger as FTPTrigger
-    from triggers.hive.partitions import HivePartitionTrigger as HivePartitionTrigger
-    from triggers.hive.partitions import NamedHivePartitionTrigger as NamedHivePartitionTrigger
-    from triggers.http.trigger import HttpTrigger as HttpTrigger
-    from triggers.kafka.trigger import AwaitMessageTrigger as AwaitMessageTrigger
-    from triggers.postgres_notify import PostgresNotifyTrigger as PostgresNotifyTrigger
-    from triggers.redis import RedisKeyTrigger as RedisKeyTrigger
-    from triggers.s3.changes import S3ChangesTrigger as S3ChangesTrigger
-    from triggers.s3.keys import S3KeyTrigger as S3KeyTrigger
-    from triggers.s3.notifications import S3EventTrigger as S3EventTrigger
-    from triggers.s3.unchanged import S3KeysUnchangedTrigger as S3KeysUnchangedTrigger
-    from triggers.sftp.trigger import SFTPTrigger as SFTPTrigger
-    from triggers.sql.trigger import SqlTrigger as SqlTrigger
-    from triggers.sqs.trigger import SqsTrigger as SqsTrigger
-    from triggers.webhdfs.trigger import WebHdfsTrigger as WebHdfsTrigger
-    from triggers.webhook import WebhookTrigger as WebhookTrigger
+    from .clock import DateTimeTrigger as DateTimeTrigger
+    from .clock import DayOfWeekTrigger as DayOfWeekTrigger
+    from .clock import TimeDeltaTrigger as TimeDeltaTrigger
+    from .combined import AllOfTrigger as AllOfTrigger
+    from .combined import AnyOfTrigger as AnyOfTrigger
+    from .external_task import ExternalTaskTrigger as ExternalTaskTrigger
+    from .file.changes import FileChangesTrigger as FileChangesTrigger
+    from .file.trigger import FileTrigger as FileTrigger
+    from .ftp import FTPTrigger as FTPTrigger
+    from .hive.partitions import HivePartitionTrigger as HivePartitionTrigger
+    from .hive.partitions import NamedHivePartitionTrigger as NamedHivePartitionTrigger
+    from .http.trigger import HttpTrigger as HttpTrigger
+    from .kafka.trigger import AwaitMessageTrigger as AwaitMessageTrigger
+    from .postgres_notify import PostgresNotifyTrigger as PostgresNotifyTrigger
+    from .redis import RedisKeyTrigger as RedisKeyTrigger
+    from .s3.changes import S3ChangesTrigger as S3ChangesTrigger
+    from .s3.keys import S3KeyTrigger as S3KeyTrigger
+    from .s3.notifications import S3EventTrigger as S3EventTrigger
+    from .s3.unchanged import S3KeysUnchangedTrigger as S3KeysUnchangedTrigger
+    from .sftp.trigger import SFTPTrigger as SFTPTrigger
+    from .sql.trigger import SqlTrigger as SqlTrigger
+    from .sqs.trigger import SqsTrigger as SqsTrigger
+    from .webhdfs.trigger import WebHdfsTrigger as WebHdfsTrigger
+    from .webhook import WebhookTrigger as WebhookTrigger
 
 __path__ = pkgutil.extend_path(__path__, __name__)
 

@@ -5,11 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring import parameters
-from triggerer.authoring.host import host
-from triggerer.authoring.sensor import sensor_began
-from triggerer.portable import path_of
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, sdk
+from triggerer.sdk import host, path_of, sensor_began
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _RUN_BY_A_WAIT = ("check", "check_many", "run", "watch", "cleanup", "on_kill")
@@ -19,7 +16,7 @@ class DateTimeTrigger(PollingTrigger):
     """Fires at `moment`, a datetime or ISO text, and gives it in UTC. One with no offset is read as UTC."""
 
     def __init__(self, moment: datetime | str) -> None:
-        self.moment = parameters.moment(moment, "moment")
+        self.moment = sdk.moment(moment, "moment")
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         """A subclass that only works out a moment is stored as that moment, so that it is not worked out again."""
@@ -52,7 +49,7 @@ class TimeDeltaTrigger(DateTimeTrigger):
 
     def __init__(self, delta: timedelta | float) -> None:
         began = sensor_began.get() or host().now()
-        super().__init__(datetime.fromtimestamp(began + parameters.seconds(delta, "delta"), UTC))
+        super().__init__(datetime.fromtimestamp(began + sdk.seconds(delta, "delta"), UTC))
 
 
 class DayOfWeekTrigger(PollingTrigger):

@@ -1,6 +1,6 @@
 """Waits for several triggers as one."""
 
-from triggerer.waits.parts import CombinedTrigger
+from triggerer.sdk import CombinedTrigger
 
 
 class AnyOfTrigger(CombinedTrigger):

@@ -11,10 +11,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from triggerer import FailTask, NotYet, PollingTrigger, SkipTask, TriggerEvent, UsageError
-from triggerer.authoring.cron import ONCE
-from triggerer.authoring.host import host
-from triggerer.authoring.parameters import identifier, moment, one_of
-from triggerer.authoring.schedule import Schedule
+from triggerer.sdk import ONCE, Schedule, host, identifier, moment, one_of
 
 RUN_STATES = ("queued", "running", "success", "failed", "cancelled")
 TASK_STATES = (*RUN_STATES, "pending", "deferred", "up_for_reschedule", "up_for_retry", "skipped", "upstream_failed")

@@ -12,15 +12,14 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from triggerer import Connection, NotYet, PassingFault, UsageError
-from triggerer.connections.connection import is_local
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.extras import host_of, switch
-from triggers.clients.rate import before_request
-from triggers.clients.sessions import Sessions
-from triggers.clients.tls import no_tls, tls_context
-from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
-from triggers.listings.stillness import QUIET_SECONDS
+from triggerer.sdk import Explained, is_local, load_driver
+
+from .clients.extras import host_of, switch
+from .clients.rate import before_request
+from .clients.sessions import Sessions
+from .clients.tls import no_tls, tls_context
+from .listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
+from .listings.stillness import QUIET_SECONDS
 
 if TYPE_CHECKING:
     import aioftp

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, ClassVar
 
-from triggerer import BaseTrigger, Connection, PassingFault, TriggerEvent, UsageError, shared_client
-from triggerer.authoring.trigger import current_wait
-from triggers.clients.postgres import connect, translate
+from triggerer import BaseTrigger, Connection, PassingFault, TriggerEvent, UsageError, current_wait, shared_client
+
+from .clients.postgres import connect, translate
 
 MOST_UNREAD = 2000
 PING_SECONDS = 15.0

@@ -10,12 +10,12 @@ from datetime import timedelta
 from typing import Any, Self
 
 from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.extras import host_of, switch
-from triggers.clients.rate import before_request
-from triggers.clients.sessions import Sessions
-from triggers.clients.tls import refuse_clear_secret, tls_context
+from triggerer.sdk import Explained, load_driver
+
+from .clients.extras import host_of, switch
+from .clients.rate import before_request
+from .clients.sessions import Sessions
+from .clients.tls import refuse_clear_secret, tls_context
 
 MAX_KEY_CHARS = 64 * 1024
 _KEYS_PER_WRITE = 1000

@@ -7,11 +7,8 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent, values
-from triggerer.authoring.host import host
-from triggerer.authoring.parameters import identifier
-from triggerer.authoring.trigger import Taker, current_wait
-from triggerer.errors import Explained, PassingFault, UsageError
+from triggerer import NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError, current_wait
+from triggerer.sdk import Explained, Taker, host, identifier, values
 
 LOOK_SECONDS = 1.0
 

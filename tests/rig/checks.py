@@ -7,7 +7,7 @@ import json
 import pytest
 
 from triggerer import TriggerEvent
-from triggerer.authoring.clients import close_clients
+from triggerer.connections.clients import close_clients
 
 
 def plain(answer):

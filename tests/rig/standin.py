@@ -21,8 +21,8 @@ import trustme
 from aiohttp import web
 
 from tests.rig.moto import aws_connection
-from triggerer.authoring import host
-from triggerer.authoring.clients import close_clients
+from triggerer import host
+from triggerer.connections.clients import close_clients
 
 _ENTRY = (
     "<Contents><Key>{}</Key><LastModified>2027-01-02T03:04:05.678Z</LastModified><ETag>&quot;{}&quot;</ETag>"

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from sensors import FileSensor
 from tests.rig import MODES, until
-from triggerer.authoring.clients import close_clients
+from triggerer.connections.clients import close_clients
 from triggerer.testing import run_task
 from triggers import FileChangesTrigger, FileTrigger
 from triggers.file import search as file_search

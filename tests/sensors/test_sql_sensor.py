@@ -24,7 +24,7 @@ from tests.rig.mariadb import MariaDb
 from tests.rig.postgres import Postgres
 from tests.sensors.conformance.gate import Gate
 from triggerer import DAG, PassingFault, PokeReturnValue, UsageError
-from triggerer.authoring.clients import close_clients
+from triggerer.connections.clients import close_clients
 from triggerer.errors import Explained
 from triggerer.testing import run_task
 from triggers import PostgresNotifyTrigger, SqlTrigger

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from triggerer import Connection
-from triggerer.authoring.clients import close_clients
+from triggerer.connections.clients import close_clients
 from triggers.sql import sqlite
 from triggers.sql.text import Query
 

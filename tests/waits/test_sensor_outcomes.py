@@ -21,7 +21,7 @@ from triggerer import (
     SkipTask,
     TriggerEvent,
 )
-from triggerer.authoring.host import host
+from triggerer.host import host
 from triggerer.testing import run_task, run_trigger
 
 all_modes = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)

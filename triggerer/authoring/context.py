@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from datetime import datetime
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from triggerer import values
-from triggerer.authoring.host import host
+from triggerer.authoring.graph import Graph
 from triggerer.authoring.parameters import identifier
 from triggerer.errors import UsageError, nearest
+from triggerer.host import host
 from triggerer.memory import Memory, decode_state, encode_state
-
-if TYPE_CHECKING:
-    from triggerer.authoring.dag import DAG
 
 RETURN_VALUE = "return_value"
 
@@ -62,7 +60,7 @@ class Event(dict[str, Any]):
 class TaskInstance:
     """`context["ti"]`: this task in this run, and the way to other tasks' results."""
 
-    def __init__(self, job: Job, dag: DAG) -> None:
+    def __init__(self, job: Job, dag: Graph) -> None:
         self._job, self._dag = job, dag
         self.dag_id, self.run_id, self.task_id, self.try_number = job.dag_id, job.run_id, job.task_id, job.try_number
         self.start_date = dag.local(job.first_started)
@@ -151,9 +149,9 @@ class Context(MutableMapping[str, Any]):
 
     __slots__ = ("_made", "dag", "ended", "job", "settled")
     job: Job
-    dag: DAG
+    dag: Graph
 
-    def __init__(self, job: Job, dag: DAG) -> None:
+    def __init__(self, job: Job, dag: Graph) -> None:
         self.job, self.dag = job, dag
         self._made: dict[str, Any] = {}
         self.ended: Any = None  # The step's end, once a wait has decided it.

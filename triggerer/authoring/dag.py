@@ -9,13 +9,16 @@ import sys
 import zoneinfo
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar, Token
+from contextvars import Token
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self
 
 from triggerer.authoring.assets import AssetCondition
+from triggerer.authoring.context import Context
 from triggerer.authoring.cron import cron_line
+from triggerer.authoring.graph import Callbacks, Graph, as_callbacks, current_dag
+from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import (
     constructor_parameters,
     end_moment,
@@ -28,32 +31,10 @@ from triggerer.authoring.parameters import (
 from triggerer.authoring.schedule import Schedule
 from triggerer.errors import UsageError, nearest, place
 
-if TYPE_CHECKING:
-    from triggerer.authoring.context import Context
-    from triggerer.authoring.operator import BaseOperator
-
 MAX_TASKS = 100_000
-Callback: TypeAlias = Callable[..., Any]
-Callbacks: TypeAlias = Callback | Sequence[Callback] | None
 
 #: The global in which a module's DAGs collect, whether or not it gives them names.
 MODULE_DAGS = "__dags__"
-
-_current: ContextVar[DAG | None] = ContextVar("current_dag", default=None)
-
-
-def current_dag() -> DAG | None:
-    return _current.get()
-
-
-def as_callbacks(**given: Callbacks) -> dict[str, list[Callback]]:
-    callbacks = {}
-    for kind, value in given.items():
-        if value:
-            callbacks[kind] = list(value) if isinstance(value, Sequence) else [value]
-            if not all(map(callable, callbacks[kind])):
-                raise UsageError(f"on_{kind}_callback must be a function or a list of them; got {value!r}")
-    return callbacks
 
 
 class DAG:
@@ -106,7 +87,7 @@ class DAG:
         self.tags = [tags] if isinstance(tags, str) else list(tags or ())
         self.task_dict: dict[str, BaseOperator] = {}
         self._repeats: Counter[str] = Counter()
-        self._entered: list[Token[DAG | None]] = []
+        self._entered: list[Token[Graph | None]] = []
         #: Gives a task as it is in one run, for a DAG whose tasks depend on the run's conf.
         self.task_for_run: Callable[[BaseOperator, Context], BaseOperator] | None = None
         self.source, self.defined_at = self._register()
@@ -187,11 +168,11 @@ class DAG:
         return self.task_dict[task_id].params if task_id in self.task_dict else {}
 
     def __enter__(self) -> Self:
-        self._entered.append(_current.set(self))
+        self._entered.append(current_dag.set(self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _current.reset(self._entered.pop())
+        current_dag.reset(self._entered.pop())
 
     def __repr__(self) -> str:
         return f"<DAG {self.dag_id}>"

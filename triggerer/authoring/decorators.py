@@ -7,7 +7,8 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, overload
 
-from triggerer.authoring.dag import DAG, current_dag
+from triggerer.authoring.dag import DAG
+from triggerer.authoring.graph import current_dag
 from triggerer.authoring.links import Output
 from triggerer.authoring.operators import CallsPython, PythonOperator
 from triggerer.authoring.overrides import Overrides
@@ -59,7 +60,7 @@ class TaskFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Output:
         settings = dict(self._settings)
         name = settings.pop("task_id", None) or getattr(self.function, "__name__", "")
-        dag = settings.get("dag") or current_dag()
+        dag = settings.get("dag") or current_dag.get()
         if dag is None:
             raise UsageError(f"{name}() makes a task, so call it inside a DAG; {name}.function is the plain function")
         task_id = dag.unused_task_id(name)

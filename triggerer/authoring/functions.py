@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from triggerer.authoring.host import host
+from triggerer.host import host
 from triggerer.portable import Portable, path_of
 
 

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Protocol, Self, TypeVar
 
 from triggerer.authoring.context import RETURN_VALUE
 from triggerer.errors import UsageError
 
-if TYPE_CHECKING:
-    from triggerer.authoring.operator import BaseOperator
-
 T = TypeVar("T")
+
+
+class Task(Protocol):
+    """An operator, as a link sees it."""
+
+    task_id: str
+    downstream_task_ids: dict[str, None]
+
+    def link_to(self, other: Any) -> None: ...
 
 
 class Linked:
     """Something that stands for a task on either side of `>>` and `<<`."""
 
     @property
-    def operator(self) -> BaseOperator:
+    def operator(self) -> Task:
         raise NotImplementedError
 
     def set_downstream(self, others: Linked | Sequence[Linked]) -> None:
@@ -47,7 +53,7 @@ class Linked:
         return self
 
 
-def _operators(others: object) -> Iterator[BaseOperator]:
+def _operators(others: object) -> Iterator[Task]:
     for other in others if isinstance(others, list | tuple | set) else [others]:
         if not isinstance(other, Linked):
             hint = "; call a @task function to make its task" if callable(other) else ""
@@ -58,11 +64,11 @@ def _operators(others: object) -> Iterator[BaseOperator]:
 class Output(Linked):
     """A task's future result. Given to another task, it is replaced by the value, and orders the two."""
 
-    def __init__(self, operator: BaseOperator, key: str = RETURN_VALUE, items: tuple[Any, ...] = ()) -> None:
+    def __init__(self, operator: Task, key: str = RETURN_VALUE, items: tuple[Any, ...] = ()) -> None:
         self._operator, self.key, self.items = operator, key, items
 
     @property
-    def operator(self) -> BaseOperator:
+    def operator(self) -> Task:
         return self._operator
 
     def __getitem__(self, item: Any) -> Output:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn, Self, cast
 from triggerer.authoring import templates
 from triggerer.authoring.assets import Asset
 from triggerer.authoring.context import Context, fresh
-from triggerer.authoring.dag import DAG, Callbacks, as_callbacks, current_dag
+from triggerer.authoring.graph import Callbacks, Graph, as_callbacks, current_dag
 from triggerer.authoring.links import Linked, Output
 from triggerer.authoring.parameters import (
     constructor_parameters,
@@ -67,7 +67,7 @@ class _OperatorType(type):
     """Applies `default_args` before any constructor runs, and joins the DAG after the last one."""
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        dag = kwargs.get("dag") or current_dag()
+        dag = kwargs.get("dag") or current_dag.get()
         defaults = (dag.default_args if dag else {}) | (kwargs.pop("default_args", None) or {})
         known = constructor_parameters(cls)
         try:
@@ -104,7 +104,7 @@ class BaseOperator(Linked, metaclass=_OperatorType):
         self,
         task_id: str = "",
         *,
-        dag: DAG | None = None,
+        dag: Graph | None = None,
         retries: int = 0,
         retry_delay: float | timedelta = 300,
         retry_exponential_backoff: float = 0,

@@ -8,11 +8,11 @@ from typing import Any
 
 from triggerer import values
 from triggerer.authoring import templates
+from triggerer.authoring.checks import check, fixed_settings
 from triggerer.authoring.context import Context, fresh
 from triggerer.authoring.dag import DAG
 from triggerer.authoring.operator import BaseOperator
 from triggerer.errors import UsageError
-from triggerer.runtime.dag_files.outline import outline
 
 
 class Overrides:
@@ -48,9 +48,10 @@ class Overrides:
         return remade.task_dict
 
 
-def _shape(dag: DAG) -> tuple[str, list[tuple[type, str]]]:
+def _shape(dag: DAG) -> tuple[object, ...]:
+    check(dag)
     parts = [(type(part), part.task_id) for task in dag.tasks for part in _with_parts(task)]
-    return outline(dag, "").digest, parts
+    return [(fixed_settings(task), task.downstream_task_ids) for task in dag.tasks], parts
 
 
 def _with_parts(task: BaseOperator) -> Iterator[BaseOperator]:

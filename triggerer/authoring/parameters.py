@@ -85,12 +85,14 @@ def seconds(value: float | timedelta, name: str) -> float:
 
 
 def whole_number(value: int, name: str, least: int) -> int:
+    """`value`, if it is a whole number of at least `least`; else a UsageError that names the parameter."""
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= 1_000_000_000:
         raise UsageError(f"{name} must be a whole number from {least:,} to 1,000,000,000; got {value!r}")
     return value
 
 
 def identifier(value: str, name: str) -> str:
+    """`value`, if it is text that can be stored as an id; else a UsageError that names the parameter."""
     if not isinstance(value, str) or not 0 < len(value) <= MAX_ID_CHARS or "\0" in value or not _is_utf8(value):
         raise UsageError(f"{name} must be text of 1 to {MAX_ID_CHARS} characters; got {value!r:.300}")
     return str.__str__(value)
@@ -129,6 +131,7 @@ def end_moment(value: datetime | date | str, name: str, zone: tzinfo) -> datetim
 
 
 def one_of(value: str, name: str, choices: Iterable[str]) -> str:
+    """The choice that `value` names, in any case or as an enum; else a UsageError with the nearest one."""
     choices = list(choices)
     choice = str(getattr(value, "value", value)).strip().lower()
     if choice not in choices:

@@ -10,15 +10,15 @@ from typing import Any, Self
 
 import msgspec
 
-from triggerer.authoring import attributes
+from triggerer import attributes
 from triggerer.authoring.context import Context, fresh
 from triggerer.authoring.functions import UserFunction
-from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator, Deferred, Resume
 from triggerer.authoring.operators import CallsPython
 from triggerer.authoring.parameters import one_of, seconds
 from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, TriggerEvent
 from triggerer.errors import UsageError
+from triggerer.host import host
 from triggerer.memory import Memory
 from triggerer.settings import from_environment
 
@@ -157,17 +157,6 @@ def _check_context(sensor: BaseSensorOperator, context: object) -> None:
 def overrides(operator: BaseOperator, method: str) -> bool:
     """Whether a task's class has its own version of one of a sensor's methods."""
     return getattr(type(operator), method, None) is not getattr(BaseSensorOperator, method)
-
-
-def push_found(sensor: BaseSensorOperator, context: Context, key: str, items: list[Any]) -> None:
-    """Push a list under a sensor's fixed key. The parts of one task share that, so each adds to it."""
-    earlier = context["ti"].xcom_pull(context["task_id"], key) or [] if sensor.part_path else []
-    context["ti"].xcom_push(key, [*earlier, *(item for item in items if item not in earlier)])
-
-
-def uses_event(sensor: BaseSensorOperator) -> bool:
-    """Whether anything reads what the sensor finds."""
-    return bool(sensor.do_xcom_push) or overrides(sensor, "execute_complete")
 
 
 @functools.cache

@@ -26,6 +26,7 @@ MACROS = SimpleNamespace(
 
 
 def is_template(value: object) -> bool:
+    """Whether a parameter is still to be rendered, so that its value cannot be checked yet."""
     return isinstance(value, str) and ("{{" in value or "{%" in value)
 
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds, signature_of
 from triggerer.errors import UsageError, pause
+from triggerer.host import host
 from triggerer.portable import Portable
 
 
@@ -206,6 +206,7 @@ class CurrentWait(Protocol):
         """Leave a reason for a person. A `run` uses this, since it returns no `NotYet`."""
 
 
+#: Within a check or a `run`, `current_wait.get()` is the wait that it runs for.
 current_wait: ContextVar[CurrentWait] = ContextVar("current_wait")
 
 

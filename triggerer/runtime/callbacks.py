@@ -5,11 +5,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from triggerer.authoring.clients import resolved
 from triggerer.authoring.context import Context
 from triggerer.authoring.parameters import call_with_context, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator
 from triggerer.authoring.trigger import kill
+from triggerer.connections.clients import resolved
 from triggerer.errors import Explained, explain
 from triggerer.runtime.calls import raised
 from triggerer.runtime.dag_files.finding import find_dag, find_task, follow_move

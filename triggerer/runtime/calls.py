@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from triggerer import values
-from triggerer.authoring.clients import resolved
 from triggerer.authoring.context import Context, Job
 from triggerer.authoring.functions import PokeReturnValue, UserFunction
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import call_with_context
 from triggerer.authoring.trigger import NotYet, current_wait, read_answer
+from triggerer.connections.clients import resolved
 from triggerer.errors import CodeMissing, explain
 from triggerer.loading.modules import resolve
 from triggerer.memory import decode_state, encode_state

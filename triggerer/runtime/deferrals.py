@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from triggerer import values
 from triggerer.authoring.context import Context, Job
-from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator, Deferred
 from triggerer.authoring.parameters import seconds, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
 from triggerer.authoring.trigger import BaseTrigger, PollingTrigger
 from triggerer.errors import UsageError
+from triggerer.host import host
 from triggerer.memory import Memory
 from triggerer.settings import from_environment
 from triggerer.waits.airflow_triggers import adapted

@@ -7,13 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from triggerer import values
-from triggerer.authoring.clients import resolved
 from triggerer.authoring.context import Context, Job
-from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator, Deferred, Resume
 from triggerer.authoring.sensor import BaseSensorOperator, overrides
 from triggerer.authoring.trigger import BaseTrigger
+from triggerer.connections.clients import resolved
 from triggerer.errors import CodeMissing, UsageError, explain
+from triggerer.host import host
 from triggerer.memory import decode_state
 from triggerer.runtime.dag_files.finding import find_task
 from triggerer.runtime.deferrals import deferral_of

@@ -15,10 +15,10 @@ from typing import Any, cast
 
 from triggerer import values
 from triggerer.authoring.context import RETURN_VALUE, Job
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import BaseTrigger, TriggerEvent, current_wait
 from triggerer.connections.connection import PREFIXES
 from triggerer.errors import CodeMissing, Explained, SkipTask
+from triggerer.host import host
 from triggerer.loading.modules import resolve
 from triggerer.portable import rebuild
 from triggerer.waits.streaming import close_events, events_of

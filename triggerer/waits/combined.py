@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from triggerer import values
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import BaseTrigger, TriggerEvent, kill
 from triggerer.errors import UsageError
+from triggerer.host import host
 from triggerer.waits.options import SENSOR_TIMEOUT, Trouble, WaitOptions, verdict
 from triggerer.waits.part_records import PartRecord, PartRecords
 from triggerer.waits.parts import CombinedTrigger

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import msgspec
 
 from triggerer.authoring.context import Job
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import Taker
+from triggerer.host import host
 from triggerer.memory import Memory
 
 

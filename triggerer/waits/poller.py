@@ -9,18 +9,38 @@ import inspect
 import math
 from collections import deque
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from triggerer.authoring.host import host
 from triggerer.connections.connection import Connection
 from triggerer.errors import UsageError
-from triggerer.waits.wait import Waits, kind_of
-
-if TYPE_CHECKING:
-    from triggerer.waits.polling import PollingWait
+from triggerer.host import host
+from triggerer.waits.wait import Wait, Waits, kind_of
 
 _QUEUE_SECONDS = 10  # How much of a check's time limit may go on waiting for its turn at a connection's rate.
 _SPACING_AFTER_MOVE = 0.002
+
+
+class Polled(Wait):
+    """A wait as the poller sees it: its place in a round or a request, and the stages of a check."""
+
+    __slots__ = ("batch", "checking", "request", "round", "turn")
+    batch: tuple[type, Hashable] | None
+    checking: bool
+    request: Request | None
+    round: Round | None
+    turn: int
+
+    def due(self) -> None:
+        raise NotImplementedError
+
+    def open_check(self, now: float) -> int:
+        raise NotImplementedError
+
+    def start_check(self, work: Any) -> asyncio.Task[None]:
+        raise NotImplementedError
+
+    def answered(self, answer: Any) -> None:
+        raise NotImplementedError
 
 
 class Round:
@@ -30,7 +50,7 @@ class Round:
 
     def __init__(self, key: Hashable, due: float, timer: asyncio.Handle) -> None:
         self.key, self.due, self.timer = key, due, timer
-        self.waits: dict[PollingWait, None] = {}
+        self.waits: dict[Polled, None] = {}
 
 
 class Request:
@@ -53,7 +73,7 @@ class _Lane:
             if isinstance(conn_id, str) and (connection := Connection.find(conn_id)):
                 self.limit = min(self.limit, connection.requests_per_second * _QUEUE_SECONDS)
         self.running = 0
-        self.queued: deque[tuple[PollingWait, Any]] = deque()
+        self.queued: deque[tuple[Polled, Any]] = deque()
 
 
 class Poller:
@@ -65,7 +85,7 @@ class Poller:
         self._lanes: dict[Hashable, _Lane] = {}
         self._next_after_move = 0.0
 
-    def schedule(self, wait: PollingWait, now: float, delay: float, pace: float | None = None) -> None:
+    def schedule(self, wait: Polled, now: float, delay: float, pace: float | None = None) -> None:
         """Check `wait` after `delay`. With `pace`, it may go sooner, to join others of its batch at that pace."""
         wait.log.next_at = now + delay
         if wait.batch is None:
@@ -82,13 +102,13 @@ class Poller:
         shared.waits[wait] = None
         wait.round, wait.log.next_at = shared, shared.due
 
-    def schedule_after_move(self, wait: PollingWait, now: float, pace: float) -> None:
+    def schedule_after_move(self, wait: Polled, now: float, pace: float) -> None:
         """Spread the first checks of waits that came from another node, so that a restart is no stampede."""
         if wait.batch is None or (wait.batch, pace, None) not in self._rounds:
             self._next_after_move = max(self._next_after_move, now) + _SPACING_AFTER_MOVE
         self.schedule(wait, now, (self._next_after_move - now) % pace if self._next_after_move > now else 0, pace)
 
-    def leave_round(self, wait: PollingWait) -> None:
+    def leave_round(self, wait: Polled) -> None:
         if shared := wait.round:
             wait.round = None
             del shared.waits[wait]
@@ -111,7 +131,7 @@ class Poller:
         for wait in members:
             wait.request = request
 
-    async def _check_together(self, members: list[PollingWait], turns: list[int]) -> None:
+    async def _check_together(self, members: list[Polled], turns: list[int]) -> None:
         cls = type(members[0].trigger)
         try:
             async with asyncio.timeout(max(wait.options.check_timeout for wait in members) + 1):
@@ -132,7 +152,7 @@ class Poller:
             else:
                 wait.answered(answer)
 
-    def enter_lane(self, wait: PollingWait, work: Any = None) -> None:
+    def enter_lane(self, wait: Polled, work: Any = None) -> None:
         key = (kind_of(wait.trigger), getattr(wait.trigger, "conn_id", None))
         lane = self._lanes.get(key) or self._lanes.setdefault(key, _Lane(wait.trigger, key[1]))
         if wait.timer:  # Its time limit starts when its turn does.

@@ -5,29 +5,27 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import NotYet, TriggerEvent, batches, check_of, current_wait, read_answer
 from triggerer.errors import explain
+from triggerer.host import host
 from triggerer.waits.options import SENSOR_TIMEOUT, Cut, WaitOptions, check_limit, gap, retry_after
-from triggerer.waits.poller import Poller, Request, Round
+from triggerer.waits.poller import Polled, Poller
 from triggerer.waits.records import Outcome
-from triggerer.waits.wait import Wait, kind_of, log
+from triggerer.waits.wait import kind_of, log
 
 _TIMER_ERROR = 0.002  # A loop's timers count whole milliseconds, and may fire that much early.
 
 
-class PollingWait(Wait):
-    __slots__ = ("again", "batch", "checking", "poller", "request", "round", "started", "turn", "unwatch")
+class PollingWait(Polled):
+    __slots__ = ("again", "poller", "started", "unwatch")
 
     def __init__(self, poller: Poller, wait_id: int, token: int, trigger: Any, options: WaitOptions) -> None:
         super().__init__(poller.waits, wait_id, token, trigger, options)
         self.poller = poller
-        self.batch: tuple[type, Hashable] | None = None
-        self.round: Round | None = None
-        self.request: Request | None = None
+        self.batch = self.round = self.request = None
         self.unwatch: Callable[[], None] | None = None
         self.checking = self.again = False
         self.turn = 0  # Changes when a check ends, so that a late answer is known for one.

@@ -5,10 +5,10 @@ from typing import Any
 
 from triggerer.authoring.context import Context
 from triggerer.authoring.functions import PokeReturnValue
-from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import BaseTrigger, NotYet, PollingTrigger, Taker, current_wait, read_answer
 from triggerer.errors import UsageError
+from triggerer.host import host
 
 
 class _SingleCheck:

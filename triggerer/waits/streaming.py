@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import current_wait
 from triggerer.errors import UsageError
+from triggerer.host import host
 from triggerer.waits.options import SENSOR_TIMEOUT, gap, retry_after
 from triggerer.waits.wait import Wait, as_event
 

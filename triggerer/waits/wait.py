@@ -9,10 +9,10 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, Protocol
 
 from triggerer import values
-from triggerer.authoring.host import host
 from triggerer.authoring.sensor import PokeTrigger
 from triggerer.authoring.trigger import BaseTrigger, Taker, TriggerEvent
 from triggerer.errors import UsageError, explain
+from triggerer.host import host
 from triggerer.memory import decode_state, encode_state
 from triggerer.settings import from_environment
 from triggerer.waits.checklog import CheckLog, read_check_log

@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from triggerer import values
-from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds
 from triggerer.authoring.trigger import NotYet, TriggerEvent, check_of, current_wait, polls, read_answer
 from triggerer.errors import PassingFault, UsageError, explain, shorten
+from triggerer.host import host
 from triggerer.waits.options import SHORTEST_GAP, WaitOptions
 from triggerer.waits.records import Claim, Emitted, Outcome
 from triggerer.waits.streaming import close_events, events_of

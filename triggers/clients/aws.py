@@ -12,16 +12,16 @@ from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 from triggerer import Connection, PassingFault, UsageError, shared_client
-from triggerer.authoring.host import host
-from triggerer.errors import nearest
-from triggers.clients.extras import read_switch
-from triggers.clients.http import retry_after
-from triggers.clients.proxies import proxy_refusal
-from triggers.clients.rate import before_request
-from triggers.clients.tls import trusting, untrusted
+from triggerer.sdk import host, nearest
+
+from .extras import read_switch
+from .http import retry_after
+from .proxies import proxy_refusal
+from .rate import before_request
+from .tls import trusting, untrusted
 
 #: For the `drivers` of a trigger that uses this module.
-AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None, "triggers.clients.aws_credentials": None}
+AWS_DRIVERS: dict[str, str | None] = {"aiobotocore.session": None, f"{__package__}.aws_credentials": None}
 DEFAULT_CONN_ID = "aws_default"
 MAX_SOCKETS = 32
 
@@ -145,8 +145,8 @@ def classify(error: Any, about: str, conn_id: str | None = None) -> Exception:
 async def _open(aws: Aws, service: str) -> AsyncIterator[Any]:
     from botocore import UNSIGNED
 
-    from triggers.clients.aws_credentials import Found, assumed_role, machines_credentials, own_keys
-    from triggers.clients.aws_files import loader_with, new_session
+    from .aws_credentials import Found, assumed_role, machines_credentials, own_keys
+    from .aws_files import loader_with, new_session
 
     connection = aws.connection()
     extra = connection.extra
@@ -211,7 +211,7 @@ def _config(options: dict[str, Any]) -> Any:
     from aiobotocore.config import AioConfig
     from botocore import UNSIGNED
 
-    from triggers.clients.aws_files import HttpSession
+    from .aws_files import HttpSession
 
     for name in options:
         if name not in AioConfig.OPTION_DEFAULTS:

@@ -17,7 +17,8 @@ from botocore.exceptions import HTTPClientError, NoCredentialsError
 from botocore.utils import get_environ_proxies
 
 from triggerer import Connection, PassingFault, UsageError
-from triggers.clients.aws_files import HttpSession
+
+from .aws_files import HttpSession
 
 _METADATA_SETTINGS = ("ec2_metadata_service_endpoint", "ec2_metadata_service_endpoint_mode", "ec2_metadata_v1_disabled")
 

@@ -13,7 +13,7 @@ from aiobotocore.httpsession import AIOHTTPSession
 from aiobotocore.session import AioSession
 from botocore.loaders import JSONFileLoader, Loader
 
-from triggers.clients.tls import as_curl_verifies
+from .tls import as_curl_verifies
 
 #: While this holds a list, each request is added to it, with the session that sent it.
 sent: ContextVar[list[tuple[Any, Any]] | None] = ContextVar("sent", default=None)

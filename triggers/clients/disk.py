@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from triggerer.authoring.clients import shared_client
+from triggerer import shared_client
 
 THREADS_PER_MOUNT = 4
 _REMOTE_KINDS = ("nfs", "cifs", "smb", "ceph", "lustre", "9p", "afs", "fuse.", "autofs")

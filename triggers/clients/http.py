@@ -13,10 +13,11 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from typing import TYPE_CHECKING, Any
 
 from triggerer import PassingFault, UsageError, shared_client
-from triggerer.connections.masking import SECRET_NAME
-from triggers.clients.extras import read_switch
-from triggers.clients.proxies import proxy_refusal
-from triggers.clients.tls import TLS_EXTRAS, tls_context, untrusted
+from triggerer.sdk import SECRET_NAME
+
+from .extras import read_switch
+from .proxies import proxy_refusal
+from .tls import TLS_EXTRAS, tls_context, untrusted
 
 if TYPE_CHECKING:
     import aiohttp

@@ -8,13 +8,10 @@ import ssl
 from typing import TYPE_CHECKING, Any
 
 from triggerer import Connection, PassingFault
-from triggerer.authoring.parameters import one_of
-from triggerer.connections import libpq
-from triggerer.connections.connection import is_local
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.extras import refuse_extras
-from triggers.clients.tls import TLS_EXTRAS, no_tls, tls_context, untrusted
+from triggerer.sdk import Explained, is_local, libpq, load_driver, one_of
+
+from .extras import refuse_extras
+from .tls import TLS_EXTRAS, no_tls, tls_context, untrusted
 
 if TYPE_CHECKING:
     import asyncpg

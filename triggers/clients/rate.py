@@ -5,7 +5,7 @@ import math
 from weakref import WeakKeyDictionary
 
 from triggerer import Connection
-from triggerer.authoring.trigger import count_request
+from triggerer.sdk import count_request
 
 _CATCH_UP = 0.005  # Timers fire late by a millisecond or so, which would otherwise cap every rate near 1,000.
 

@@ -12,10 +12,11 @@ from collections.abc import Awaitable, Callable
 from typing import ClassVar, Generic, Self, TypeVar
 
 from triggerer import Connection, PassingFault, UsageError, shared_client
-from triggerer.authoring.clients import IDLE_SECONDS
-from triggerer.errors import Explained
-from triggers.clients.tls import untrusted
+from triggerer.sdk import Explained
 
+from .tls import untrusted
+
+IDLE_SECONDS = 90.0  # Longer than the default `poke_interval`, so that a lone wait keeps its session.
 MOST_SESSIONS = 64
 OPEN_SECONDS = 20.0
 _CLOSE_SECONDS = 4.0

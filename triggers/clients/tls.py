@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from triggerer import Connection, UsageError
-from triggerer.connections.connection import is_local
-from triggers.clients.extras import read_switch, switch
+from triggerer.sdk import is_local
+
+from .extras import read_switch, switch
 
 #: The extras that are read here.
 TLS_EXTRAS = ("verify", "cert", "key")

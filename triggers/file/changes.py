@@ -10,18 +10,16 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
-from triggerer import BaseTrigger, PassingFault, TriggerEvent
-from triggerer.authoring.host import host
-from triggerer.authoring.parameters import seconds
-from triggerer.authoring.trigger import current_wait
-from triggerer.settings import from_environment
-from triggers.clients.disk import off_loop
-from triggers.file.events import Interest, renames
-from triggers.file.search import Search
-from triggers.file.trigger import FileTrigger
-from triggers.file.writes import Writes
-from triggers.listings.changes import Changes
-from triggers.listings.stillness import QUIET_SECONDS
+from triggerer import BaseTrigger, PassingFault, TriggerEvent, current_wait
+from triggerer.sdk import from_environment, host, seconds
+
+from ..clients.disk import off_loop
+from ..listings.changes import Changes
+from ..listings.stillness import QUIET_SECONDS
+from .events import Interest, renames
+from .search import Search
+from .trigger import FileTrigger
+from .writes import Writes
 
 _FIRST_SEEN = "files first seen"
 _MOST_KEPT = 10  # A task takes one file, and its state is small.

@@ -13,9 +13,9 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterable, Mapping
 
-from triggers.clients.disk import is_remote
-from triggers.file.notices import STEP_MS, Batch, notices
-from triggers.file.search import Place, is_pattern, name_matches
+from ..clients.disk import is_remote
+from .notices import STEP_MS, Batch, notices
+from .search import Place, is_pattern, name_matches
 
 MAX_FOLDERS = 4096
 QUIET_SECONDS = 0.2  # A file that is being written is not worth a check yet.

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Generator
 
-from triggerer.loading.modules import load_driver
+from triggerer.sdk import load_driver
 
 STEP_MS = 50
 

@@ -10,14 +10,13 @@ from datetime import timedelta
 from typing import Any, NamedTuple, Self
 
 from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.host import host
-from triggerer.authoring.parameters import seconds
-from triggerer.errors import Explained
-from triggers.clients.disk import off_loop
-from triggers.file.events import Interest, renames
-from triggers.file.search import Listings, Search, is_pattern
-from triggers.file.writes import Writes
-from triggers.listings.stillness import QUIET_SECONDS, SecondLook, Sighting, digest, settled
+from triggerer.sdk import Explained, host, seconds
+
+from ..clients.disk import off_loop
+from ..listings.stillness import QUIET_SECONDS, SecondLook, Sighting, digest, settled
+from .events import Interest, renames
+from .search import Listings, Search, is_pattern
+from .writes import Writes
 
 DEFAULT_CONNECTION = "fs_default"
 # What a network file system answers while its server is away, and a process that is short of descriptors.

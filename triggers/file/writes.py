@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Mapping
 
-from triggers.clients.disk import is_remote
-from triggers.listings.stillness import seconds_needed
+from ..clients.disk import is_remote
+from ..listings.stillness import seconds_needed
 
 _ONE_TICK_NS = 10_000_000  # The coarsest step of the kernel's clock for files.
 

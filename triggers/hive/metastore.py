@@ -10,12 +10,12 @@ import struct
 from typing import Any
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.extras import host_of, switch
-from triggers.clients.rate import before_request
-from triggers.clients.sessions import OPEN_SECONDS, Sessions
-from triggers.clients.tls import refuse_clear_secret, tls_context
+from triggerer.sdk import Explained, load_driver
+
+from ..clients.extras import host_of, switch
+from ..clients.rate import before_request
+from ..clients.sessions import OPEN_SECONDS, Sessions
+from ..clients.tls import refuse_clear_secret, tls_context
 
 METASTORE_DRIVERS: dict[str, str | None] = {"thriftpy2.contrib.aio.rpc": "hive"}
 

@@ -9,7 +9,8 @@ from datetime import timedelta
 from typing import Any, NamedTuple, Self
 
 from triggerer import FailTask, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
-from triggers.hive import metastore
+
+from . import metastore
 
 MAX_PARTITIONS = 10_000
 _NAMES_PER_CALL = 300  # As Hive's own client batches them.

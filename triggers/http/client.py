@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.authoring.host import host
-from triggers.clients.http import MAX_SOCKETS, KeepAlive, http_errors, http_session, read_body, retry_after
-from triggers.clients.proxies import proxy_for
-from triggers.clients.rate import before_request
-from triggers.http.cookies import Cookies
-from triggers.http.request import Request, redirected, settle_options, split_extras
-from triggers.http.response import HttpResponse
+from triggerer.sdk import host
+
+from ..clients.http import MAX_SOCKETS, KeepAlive, http_errors, http_session, read_body, retry_after
+from ..clients.proxies import proxy_for
+from ..clients.rate import before_request
+from .cookies import Cookies
+from .request import Request, redirected, settle_options, split_extras
+from .response import HttpResponse
 
 if TYPE_CHECKING:
     import aiohttp

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from triggers.http.request import Request
+from .request import Request
 
 
 class Cookies:

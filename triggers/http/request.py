@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from triggerer import Connection, UsageError
-from triggerer.authoring.parameters import one_of
-from triggerer.errors import nearest
-from triggers.clients.extras import read_switch, switch
-from triggers.clients.http import has_secret_header
-from triggers.clients.tls import refuse_clear_secret
+from triggerer.sdk import nearest, one_of
+
+from ..clients.extras import read_switch, switch
+from ..clients.http import has_secret_header
+from ..clients.tls import refuse_clear_secret
 
 if TYPE_CHECKING:
     from yarl import URL

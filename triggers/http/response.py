@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from triggerer import UsageError
-from triggerer.portable import Portable
+from triggerer.sdk import Portable
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.I)
 

@@ -8,14 +8,22 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Self
 
-from triggerer import Connection, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError, values
-from triggerer.authoring.functions import UserFunction
-from triggerer.authoring.parameters import one_of
-from triggerer.authoring.trigger import current_wait
-from triggers.clients.http import HTTP_DRIVERS, KEEP_ALIVE, MAX_SOCKETS, KeepAlive
-from triggers.clients.once import Once
-from triggers.http.client import HttpClient, Throttled
-from triggers.http.request import (
+from triggerer import (
+    Connection,
+    NotYet,
+    PassingFault,
+    PollingTrigger,
+    TriggerEvent,
+    UsageError,
+    UserFunction,
+    current_wait,
+)
+from triggerer.sdk import one_of, values
+
+from ..clients.http import HTTP_DRIVERS, KEEP_ALIVE, MAX_SOCKETS, KeepAlive
+from ..clients.once import Once
+from .client import HttpClient, Throttled
+from .request import (
     METHODS,
     OPTIONS,
     READ_ONLY,
@@ -25,7 +33,7 @@ from triggers.http.request import (
     build_request,
     refuse_other_keys,
 )
-from triggers.http.response import HttpResponse
+from .response import HttpResponse
 
 DEFAULT_CONN_ID = "http_default"
 

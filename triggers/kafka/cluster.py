@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from triggerer import PassingFault, UsageError
-from triggers.kafka.settings import Settings
+
+from .settings import Settings
 
 _COORDINATOR_TRIES = 8
 

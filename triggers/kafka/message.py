@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from triggerer import FailTask, PassingFault, SkipTask, UsageError, values
-from triggerer.errors import explain
-from triggerer.loading.modules import resolve
+from triggerer import FailTask, PassingFault, SkipTask, UsageError
+from triggerer.sdk import explain, resolve, values
 
 _BATCH_SECONDS = 1.0  # A slow function must get somewhere within a check's time limit.
 _RESULT_BYTES = 3 * 1024 * 1024

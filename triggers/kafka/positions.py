@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from triggerer.authoring.assets import source_id
-from triggerer.authoring.host import host
-from triggers.kafka.cluster import Partition, by_topic
-from triggers.kafka.offsets import BY_A_WATCHER, Mark, is_by_a_wait
-from triggers.kafka.reader import FETCH_SECONDS, Reader
+from triggerer.sdk import host, source_id
+
+from .cluster import Partition, by_topic
+from .offsets import BY_A_WATCHER, Mark, is_by_a_wait
+from .reader import FETCH_SECONDS, Reader
 
 _LARGEST = 10**18 - 1
 

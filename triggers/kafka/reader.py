@@ -14,10 +14,11 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from triggerer import PassingFault, UsageError
-from triggers.clients.tls import untrusted
-from triggers.kafka.cluster import Cluster, Partition
-from triggers.kafka.message import Row
-from triggers.kafka.settings import WAITS_GROUP, Settings
+
+from ..clients.tls import untrusted
+from .cluster import Cluster, Partition
+from .message import Row
+from .settings import WAITS_GROUP, Settings
 
 REQUEST_SECONDS = 20
 FETCH_SECONDS = 3.0

@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 from triggerer import Connection, UsageError
-from triggerer.authoring.parameters import one_of
-from triggers.clients.extras import read_switch
-from triggers.clients.tls import tls_context
+from triggerer.sdk import one_of
+
+from ..clients.extras import read_switch
+from ..clients.tls import tls_context
 
 # A group has one offset for a partition, so it takes two to show the lag of both kinds.
 WAITS_GROUP, WATCHERS_GROUP = "triggerer", "triggerer-watchers"

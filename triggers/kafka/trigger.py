@@ -11,20 +11,16 @@ from contextlib import AbstractAsyncContextManager, aclosing
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, shared_client
-from triggerer.authoring.assets import source_id
-from triggerer.authoring.functions import UserFunction
-from triggerer.authoring.host import host
-from triggerer.authoring.parameters import seconds
-from triggerer.authoring.trigger import current_wait, polls
-from triggerer.errors import Explained
-from triggers.kafka.cluster import Partition
-from triggers.kafka.message import Row, Verdicts, as_text, judge, judge_by_path
-from triggers.kafka.offsets import MOST_TAKEN, Mark
-from triggers.kafka.positions import Positions, Step
-from triggers.kafka.reader import FETCH_SECONDS, Reader, open_reader
-from triggers.kafka.settings import WATCHERS_GROUP
-from triggers.kafka.watcher import name_of, state_keys, watch_topics
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, UserFunction, current_wait, shared_client
+from triggerer.sdk import Explained, host, polls, seconds, source_id
+
+from .cluster import Partition
+from .message import Row, Verdicts, as_text, judge, judge_by_path
+from .offsets import MOST_TAKEN, Mark
+from .positions import Positions, Step
+from .reader import FETCH_SECONDS, Reader, open_reader
+from .settings import WATCHERS_GROUP
+from .watcher import name_of, state_keys, watch_topics
 
 DEFAULT_CONN_ID = "kafka_default"
 

@@ -5,16 +5,14 @@ import hashlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
-from triggerer import PassingFault, TriggerEvent, UsageError
-from triggerer.authoring.host import host
-from triggerer.authoring.trigger import current_wait
-from triggerer.memory import decode_state
-from triggerer.settings import from_environment
-from triggers.kafka.cluster import Partition
-from triggers.kafka.message import Row, Verdicts
-from triggers.kafka.offsets import BY_A_WATCHER, is_by_a_wait
-from triggers.kafka.positions import Positions, Step
-from triggers.kafka.reader import Reader
+from triggerer import PassingFault, TriggerEvent, UsageError, current_wait
+from triggerer.sdk import decode_state, from_environment, host
+
+from .cluster import Partition
+from .message import Row, Verdicts
+from .offsets import BY_A_WATCHER, is_by_a_wait
+from .positions import Positions, Step
+from .reader import Reader
 
 LOOK_SECONDS = 10.0  # Between looks for new partitions, which also notice a cluster that is away.
 COMMIT_SECONDS = 0.5

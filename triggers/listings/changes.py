@@ -4,9 +4,8 @@ import functools
 import hashlib
 import time
 
-from triggerer import FailTask, TriggerEvent
-from triggerer.authoring.host import host
-from triggerer.authoring.trigger import current_wait
+from triggerer import FailTask, TriggerEvent, current_wait
+from triggerer.sdk import host
 
 MAX_ITEMS = 2_000_000
 FORGET_SECONDS = 24 * 3600  # A disk that is unmounted for a while looks empty, and its files are not new after that.

@@ -20,12 +20,11 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from datetime import timedelta
 from typing import Any, ClassVar, NamedTuple, Self
 
-from triggerer import FailTask, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.host import host
-from triggerer.authoring.parameters import seconds
-from triggerer.authoring.trigger import current_wait
-from triggers.clients.once import Once
-from triggers.listings.stillness import SecondLook, Sighting, digest, seconds_needed, settled
+from triggerer import FailTask, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError, current_wait
+from triggerer.sdk import host, seconds
+
+from ..clients.once import Once
+from .stillness import SecondLook, Sighting, digest, seconds_needed, settled
 
 MAX_MATCHES = 10_000
 MAX_PATH_CHARS = 4096

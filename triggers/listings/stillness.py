@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
-from triggerer import NotYet, TriggerEvent
-from triggerer.authoring.host import host
-from triggerer.authoring.trigger import current_wait
-from triggers.clients.once import Once
+from triggerer import NotYet, TriggerEvent, current_wait
+from triggerer.sdk import host
+
+from ..clients.once import Once
 
 QUIET_SECONDS = 2.0
 SERVER_CLOCK_ERROR = 24 * 3600  # A server's clock may be wrong, and some give their local time for UTC.

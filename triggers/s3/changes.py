@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator, Mapping
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from triggerer import BaseTrigger, TriggerEvent, UsageError
-from triggerer.authoring.parameters import seconds
-from triggerer.authoring.trigger import current_wait
-from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
-from triggers.listings.changes import Changes
-from triggers.s3.listing import list_pages
-from triggers.s3.patterns import is_marker
+from triggerer import BaseTrigger, TriggerEvent, UsageError, current_wait
+from triggerer.sdk import seconds
+
+from ..clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
+from ..listings.changes import Changes
+from .listing import list_pages
+from .patterns import is_marker
 
 
 class S3ChangesTrigger(BaseTrigger):

@@ -7,14 +7,13 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Se
 from datetime import timedelta
 from typing import Any, Self, TypeVar
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.functions import UserFunction
-from triggerer.authoring.parameters import seconds
-from triggerer.authoring.trigger import current_wait
-from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, MAX_SOCKETS, Aws
-from triggers.s3.lookup import LISTED_FIELDS, MAX_MATCHES, Lookups, Object, Signed, refuse_unknown_fields
-from triggers.s3.patterns import Target, targets_of
-from triggers.s3.survey import Survey
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, UserFunction, current_wait
+from triggerer.sdk import seconds
+
+from ..clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, MAX_SOCKETS, Aws
+from .lookup import LISTED_FIELDS, MAX_MATCHES, Lookups, Object, Signed, refuse_unknown_fields
+from .patterns import Target, targets_of
+from .survey import Survey
 
 _DEFAULT_FIELDS = ("Size", "Key")
 _SURVEY_SECONDS = (3.0, 15.0)

@@ -10,7 +10,8 @@ from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
 from triggerer import UsageError
-from triggers.clients.aws import Aws
+
+from ..clients.aws import Aws
 
 _ours: ContextVar[bool] = ContextVar("listing", default=False)  # Other users of the client get botocore's usual answer.
 

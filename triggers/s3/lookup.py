@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from triggerer import PassingFault, UsageError
-from triggerer.authoring.host import host
-from triggerer.errors import nearest
-from triggers.clients.aws import MAX_SOCKETS, Aws, AwsError
-from triggers.clients.once import Once
-from triggers.clients.rate import before_request
-from triggers.s3.listing import list_page, list_pages, summary
-from triggers.s3.patterns import Pattern, Target
+from triggerer.sdk import host, nearest
+
+from ..clients.aws import MAX_SOCKETS, Aws, AwsError
+from ..clients.once import Once
+from ..clients.rate import before_request
+from .listing import list_page, list_pages, summary
+from .patterns import Pattern, Target
 
 Object = dict[str, Any]
 
@@ -36,7 +36,7 @@ class Signed(NamedTuple):
 
 async def head(aws: Aws, bucket: str, key: str, signed: Signed | None = None) -> Object | Signed:
     """All that S3 tells of an object; or, if it is missing, the request, to pass as `signed` at the next check."""
-    from triggers.clients import aws_files
+    from ..clients import aws_files
 
     about = f"s3://{bucket}/{key}"
     try:

@@ -7,12 +7,13 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from triggerer import TriggerEvent, UsageError
-from triggerer.authoring.parameters import one_of
-from triggers.clients.aws import DEFAULT_CONN_ID
-from triggers.s3.patterns import is_marker
-from triggers.sqs.filter import Unreadable, parse_json
-from triggers.sqs.queue import Message
-from triggers.sqs.trigger import SqsTrigger
+from triggerer.sdk import one_of
+
+from ..clients.aws import DEFAULT_CONN_ID
+from ..sqs.filter import Unreadable, parse_json
+from ..sqs.queue import Message
+from ..sqs.trigger import SqsTrigger
+from .patterns import is_marker
 
 KINDS = ("created", "removed", "restored")
 _KIND_OF = {

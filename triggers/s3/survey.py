@@ -15,11 +15,12 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from triggerer import PassingFault, UsageError
-from triggerer.authoring.host import host
-from triggers.clients.aws import Aws
-from triggers.s3.listing import Page, list_page
-from triggers.s3.lookup import Lookups, Signed
-from triggers.s3.patterns import Target, is_directory_bucket
+from triggerer.sdk import host
+
+from ..clients.aws import Aws
+from .listing import Page, list_page
+from .lookup import Lookups, Signed
+from .patterns import Target, is_directory_bucket
 
 # Costs are in HEADs. AWS prices a LIST at 12.5, and to read 40 of its entries takes about the CPU of one.
 LIST_COST = 12.5

@@ -9,15 +9,14 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Self
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.host import host
-from triggerer.authoring.parameters import seconds, whole_number
-from triggerer.authoring.trigger import current_wait
-from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, MAX_SOCKETS, Aws
-from triggers.clients.once import Once
-from triggers.s3.listing import list_pages
-from triggers.s3.lookup import MAX_MATCHES
-from triggers.s3.patterns import is_marker, locate
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, current_wait
+from triggerer.sdk import host, seconds, whole_number
+
+from ..clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, MAX_SOCKETS, Aws
+from ..clients.once import Once
+from .listing import list_pages
+from .lookup import MAX_MATCHES
+from .patterns import is_marker, locate
 
 _MARK_BYTES = 4  # So that the marks of the most objects fit in a task's state.
 _STATE_KEY = "s3_keys_unchanged"

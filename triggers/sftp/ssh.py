@@ -11,10 +11,10 @@ import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.extras import host_of, refuse_extras, switch
-from triggers.clients.sessions import Sessions
+from triggerer.sdk import Explained, load_driver
+
+from ..clients.extras import host_of, refuse_extras, switch
+from ..clients.sessions import Sessions
 
 if TYPE_CHECKING:
     import asyncssh

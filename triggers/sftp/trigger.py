@@ -10,13 +10,12 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from triggerer import Connection, NotYet, UsageError
-from triggerer.authoring.parameters import moment
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.rate import before_request
-from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
-from triggers.listings.stillness import QUIET_SECONDS
-from triggers.sftp.ssh import SFTPSession, SFTPSessions
+from triggerer.sdk import Explained, load_driver, moment
+
+from ..clients.rate import before_request
+from ..listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
+from ..listings.stillness import QUIET_SECONDS
+from .ssh import SFTPSession, SFTPSessions
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

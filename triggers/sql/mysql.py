@@ -6,14 +6,12 @@ import ssl
 from typing import Any
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.authoring.parameters import one_of
-from triggerer.connections.connection import is_local
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.extras import read_switch, switch
-from triggers.clients.sessions import OPEN_SECONDS, Sessions
-from triggers.clients.tls import TLS_EXTRAS, no_tls, tls_context
-from triggers.sql.text import Query, Row
+from triggerer.sdk import Explained, is_local, load_driver, one_of
+
+from ..clients.extras import read_switch, switch
+from ..clients.sessions import OPEN_SECONDS, Sessions
+from ..clients.tls import TLS_EXTRAS, no_tls, tls_context
+from .text import Query, Row
 
 _SSL_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 _OFFERS_TLS = 1 << 11  # Among the capabilities in a server's greeting.

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from triggerer import Connection, UsageError
-from triggerer.errors import Explained
-from triggerer.loading.modules import load_driver
-from triggers.clients.postgres import connect, translate
-from triggers.clients.sessions import Sessions
-from triggers.sql.text import Query, Row
+from triggerer.sdk import Explained, load_driver
+
+from ..clients.postgres import connect, translate
+from ..clients.sessions import Sessions
+from .text import Query, Row
 
 if TYPE_CHECKING:
     import asyncpg

@@ -10,10 +10,11 @@ from typing import Any
 from uuid import UUID
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.errors import Explained
-from triggers.clients.disk import off_loop
-from triggers.sql import sqlite_files
-from triggers.sql.text import Query, Row
+from triggerer.sdk import Explained
+
+from ..clients.disk import off_loop
+from . import sqlite_files
+from .text import Query, Row
 
 _STEPS_BETWEEN_LOOKS = 100_000
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL)

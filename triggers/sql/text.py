@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from triggerer import UsageError
-from triggerer.errors import nearest
+from triggerer.sdk import nearest
 
 MAX_SQL_CHARS = 1_000_000
 
@@ -46,7 +46,7 @@ class Query(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def _split(sql: str, dialect: str) -> tuple[list[str], list[str]]:
     """The texts of a statement and the placeholders between them. Quotes and comments hold no placeholder."""
-    from triggers.sql.tokens import code_of
+    from .tokens import code_of
 
     code, _, rest = code_of(sql, dialect).partition(";")
     if rest.strip("; "):

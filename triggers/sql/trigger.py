@@ -6,14 +6,14 @@ from collections.abc import Callable, Hashable, Sequence
 from datetime import timedelta
 from typing import Any, Self
 
-from triggerer import Connection, FailTask, NotYet, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.functions import UserFunction
-from triggerer.errors import nearest
-from triggers.clients.rate import before_request
-from triggers.sql import sqlite
-from triggers.sql.mysql import MySqlSessions
-from triggers.sql.postgres import PostgresSessions, literal
-from triggers.sql.text import Parameters, Query, Row, bind, check_query, is_plain
+from triggerer import Connection, FailTask, NotYet, PollingTrigger, TriggerEvent, UsageError, UserFunction
+from triggerer.sdk import nearest
+
+from ..clients.rate import before_request
+from . import sqlite
+from .mysql import MySqlSessions
+from .postgres import PostgresSessions, literal
+from .text import Parameters, Query, Row, bind, check_query, is_plain
 
 _DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite"}
 _FIRST_ROW = {"postgres": PostgresSessions.first_row, "mysql": MySqlSessions.first_row, "sqlite": sqlite.first_row}

@@ -5,8 +5,7 @@ import json
 from typing import Any
 
 from triggerer import UsageError
-from triggerer.authoring.parameters import one_of
-from triggerer.loading.modules import load_driver
+from triggerer.sdk import load_driver, one_of
 
 KINDS = ("literal", "jsonpath", "jsonpath-ext")
 

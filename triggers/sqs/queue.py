@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from triggerer import PassingFault, UsageError
-from triggers.clients.aws import Aws
+
+from ..clients.aws import Aws
 
 BATCH = 10  # The most messages in one request of any kind.
 LONGEST_POLL = 20

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from triggerer import TriggerEvent
-from triggerer.authoring.trigger import current_wait
-from triggers.sqs.filter import Unreadable
-from triggers.sqs.queue import Message
+from triggerer import TriggerEvent, current_wait
 
-if TYPE_CHECKING:
-    from triggers.sqs.trigger import SqsTrigger
+from .filter import Unreadable
+from .queue import Message
 
 MOST_CHARS = 512 * 1024  # With one more message of the greatest size, a wait's result can still be stored.
+
+
+class Reading(Protocol):
+    """What a trigger wants of its queue."""
+
+    max_messages: int
+    num_batches: int
+    wait_time_seconds: int
+    visibility_timeout: int | None
+    deletes: bool
+
+    def read(self, message: Message) -> list[TriggerEvent] | None: ...
 
 
 def _unreadable(message: Message, error: Unreadable) -> str:
@@ -22,7 +31,7 @@ def _unreadable(message: Message, error: Unreadable) -> str:
 
 
 class Watcher:
-    def __init__(self, trigger: SqsTrigger) -> None:
+    def __init__(self, trigger: Reading) -> None:
         self.trigger, self.wait = trigger, current_wait.get()
         self.id = self.wait.watcher or 0
         self.inbox: asyncio.Queue[TriggerEvent | Exception] = asyncio.Queue()
@@ -63,7 +72,7 @@ class Watcher:
 class Taker:
     """One wait. With `wake` it listens between its checks."""
 
-    def __init__(self, trigger: SqsTrigger, wake: Callable[[], None] | None) -> None:
+    def __init__(self, trigger: Reading, wake: Callable[[], None] | None) -> None:
         self.trigger, self.wake = trigger, wake
         self.messages: list[Message] = []
         self.payloads: dict[str, list[object]] = {}  # By the id of their message.

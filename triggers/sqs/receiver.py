@@ -14,11 +14,11 @@ from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from triggerer import UsageError, values
-from triggerer.authoring.assets import source_id
-from triggerer.authoring.host import host
-from triggers.sqs.queue import BATCH, LONGEST_POLL, Message, Queue
-from triggers.sqs.readers import Taker, Watcher
+from triggerer import UsageError
+from triggerer.sdk import host, source_id, values
+
+from .queue import BATCH, LONGEST_POLL, Message, Queue
+from .readers import Taker, Watcher
 
 MOST_UNSETTLED = 20  # Batches that are received and not yet stored and deleted.
 SETTLE_SECONDS = 1.0

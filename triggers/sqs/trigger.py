@@ -6,15 +6,14 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError
-from triggerer.authoring.assets import source_id
-from triggerer.authoring.host import host
-from triggerer.authoring.trigger import current_wait, polls
-from triggers.clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
-from triggers.sqs.filter import MessageFilter
-from triggers.sqs.queue import BATCH, LONGEST_POLL, Message, Queue
-from triggers.sqs.readers import Taker, Watcher
-from triggers.sqs.receiver import Receiver
+from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, current_wait
+from triggerer.sdk import host, polls, source_id
+
+from ..clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
+from .filter import MessageFilter
+from .queue import BATCH, LONGEST_POLL, Message, Queue
+from .readers import Taker, Watcher
+from .receiver import Receiver
 
 _LONGEST_VISIBILITY = 12 * 3600
 _TAKEN = "sqs"

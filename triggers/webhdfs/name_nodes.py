@@ -9,12 +9,13 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from triggerer import Connection, PassingFault, UsageError
-from triggerer.errors import Explained
-from triggers.clients.extras import host_of, switch
-from triggers.clients.http import has_secret_header, http_errors, http_session, read_body, retry_after
-from triggers.clients.proxies import proxy_for
-from triggers.clients.rate import before_request
-from triggers.clients.tls import refuse_clear_secret
+from triggerer.sdk import Explained
+
+from ..clients.extras import host_of, switch
+from ..clients.http import has_secret_header, http_errors, http_session, read_body, retry_after
+from ..clients.proxies import proxy_for
+from ..clients.rate import before_request
+from ..clients.tls import refuse_clear_secret
 
 _SILENCE_SECONDS = 20  # Then the next name node gets its turn, within the same check.
 # These come as 403, like every IOException, and a token check on a standby wraps them in a SecurityException.

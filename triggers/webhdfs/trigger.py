@@ -12,11 +12,12 @@ from datetime import timedelta
 from typing import Any
 
 from triggerer import FailTask, NotYet, PassingFault, UsageError
-from triggerer.errors import Explained
-from triggers.clients.http import HTTP_DRIVERS
-from triggers.listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
-from triggers.listings.stillness import QUIET_SECONDS
-from triggers.webhdfs import name_nodes
+from triggerer.sdk import Explained
+
+from ..clients.http import HTTP_DRIVERS
+from ..listings.remote_folder import Entry, RemoteFileTrigger, Visit, read_path
+from ..listings.stillness import QUIET_SECONDS
+from . import name_nodes
 
 MAX_FOLDERS = 1000
 _MAX_CHOICES = 256

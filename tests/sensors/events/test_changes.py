@@ -11,9 +11,8 @@ import pytest
 from tests.rig import MODES, free_port, until
 from tests.rig.standin import StandIn
 from tests.sensors.events.stored import WATCH, events_blocked, has_events, has_fault, holds, payloads
-from triggerer import BaseSensorOperator
-from triggerer.authoring import host
-from triggerer.authoring.clients import close_clients
+from triggerer import BaseSensorOperator, host
+from triggerer.connections.clients import close_clients
 from triggerer.testing import run_task, run_trigger
 from triggers import FileChangesTrigger, PostgresNotifyTrigger, S3ChangesTrigger
 from triggers.listings import changes

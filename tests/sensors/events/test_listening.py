@@ -6,8 +6,8 @@ import pytest
 
 from tests.rig import MODES
 from triggerer import BaseSensorOperator, BaseTrigger, PassingFault, TriggerEvent
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import current_wait
+from triggerer.host import host
 from triggerer.testing import run_task
 
 pytestmark = pytest.mark.parametrize("mode", MODES)

@@ -15,7 +15,7 @@ from tests.rig import MODES, until
 from tests.rig.checks import alone, together
 from tests.rig.file_servers import LONG_AGO
 from triggerer import PokeReturnValue
-from triggerer.authoring.clients import close_clients
+from triggerer.connections.clients import close_clients
 from triggerer.testing import run_task
 from triggers import FileChangesTrigger, FileTrigger, SFTPTrigger
 from triggers.file import trigger as on_disk

@@ -18,7 +18,7 @@ from sensors import HttpSensor
 from tests.rig import MODES, free_port, until
 from tests.rig.standin import StandIn, certified, one_round
 from triggerer import Connection, NotYet, PassingFault, PokeReturnValue, UsageError
-from triggerer.authoring.host import host
+from triggerer.host import host
 from triggerer.testing import run_task, run_trigger
 from triggers import HttpTrigger
 from triggers.clients import http as http_session

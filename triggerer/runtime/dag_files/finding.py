@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from triggerer.authoring.context import Context, Job
 from triggerer.authoring.dag import DAG, MODULE_DAGS
-from triggerer.authoring.host import host
 from triggerer.authoring.operator import BaseOperator
 from triggerer.errors import CodeMissing, PassingFault, explain, is_users_file
+from triggerer.host import host
 from triggerer.loading import modules
 
 

@@ -1,34 +1,38 @@
-"""Imports ahead of time what most DAG files need, for a process whose forks will each read one."""
+"""Imports ahead of time what a folder's DAG files will, for a process whose forks will each read one."""
 
 import contextlib
 import functools
 import gc
 import importlib
-import pkgutil
+import itertools
+import re
+from pathlib import Path
 
 from triggerer.authoring import templates
-from triggerer.authoring.operator import BaseOperator
-from triggerer.authoring.parameters import constructor_parameters
+from triggerer.authoring.checks import known_parameters
 from triggerer.errors import is_users_file
+from triggerer.loading.namesakes import PACKAGES
+
+_SAMPLE_FILES = 200
+_HEAD_CHARS = 4096
 
 
-def known_parameters(cls: type = BaseOperator) -> frozenset[str]:
-    """The parameters of all the operators that are imported."""
-    return constructor_parameters(cls).union(*map(known_parameters, cls.__subclasses__()))
-
-
-def built_in_sensors() -> None:
-    """Import every built-in sensor. The engine works without them, so one that does not import is passed over."""
-    with contextlib.suppress(ImportError):
-        ours = importlib.import_module("sensors").__path__[:1]  # The rest of the path is users' own folders.
-        for module in pkgutil.iter_modules(ours, "sensors."):
-            with contextlib.suppress(ImportError):
-                importlib.import_module(module.name)
+def _words_in(folder: Path) -> set[str]:
+    words: set[str] = set()
+    for path in itertools.islice(filter(Path.is_file, folder.rglob("*.py")), _SAMPLE_FILES):
+        with contextlib.suppress(OSError), path.open(errors="replace") as file:
+            words.update(re.findall(r"\w+", file.read(_HEAD_CHARS)))
+    return words
 
 
 @functools.cache
-def for_reading() -> None:
-    built_in_sensors()
+def for_reading(folder: Path) -> None:
+    """Only names that the files themselves mention, and none of the user's own code."""
+    with contextlib.suppress(ImportError, OSError):  # Each file that meets the error reports it.
+        words = _words_in(folder)
+        for package in map(importlib.import_module, words.intersection(PACKAGES)):
+            for name in words.intersection(getattr(package, "__all__", ())):
+                getattr(package, name)
     templates.check("{{ ds }}", "", None)
     known_parameters()
     is_users_file(__file__)

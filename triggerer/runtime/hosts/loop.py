@@ -10,8 +10,8 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from triggerer.authoring.clients import close_clients
 from triggerer.authoring.trigger import current_wait
+from triggerer.connections.clients import close_clients
 from triggerer.errors import CodeMissing
 from triggerer.loading import modules
 from triggerer.runtime.dag_files.finding import follow_move

@@ -9,13 +9,13 @@ import threading
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
-from triggerer.authoring.clients import close_clients, resolved
 from triggerer.authoring.context import Context, Job
 from triggerer.authoring.functions import UserFunction
-from triggerer.authoring.host import Host
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.sensor import BaseSensorOperator
 from triggerer.authoring.trigger import BaseTrigger
+from triggerer.connections.clients import close_clients, resolved
+from triggerer.host import Host
 from triggerer.runtime import calls, steps
 from triggerer.runtime.dag_files.finding import find_task
 from triggerer.runtime.hosts.threads import Threads

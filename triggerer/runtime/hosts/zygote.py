@@ -125,7 +125,7 @@ def main(control: socket.socket, folder: Path) -> None:
                 if not kind:
                     return
                 if kind == READER:
-                    preload.for_reading()
+                    preload.for_reading(folder)
                 if not (pid := _fork()):
                     for own in (control, woken, waker):
                         own.close()

@@ -5,15 +5,9 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from triggerer.errors import UsageError
-
-if TYPE_CHECKING:
-    from triggerer.authoring.context import Context
-    from triggerer.authoring.functions import UserFunction
-    from triggerer.authoring.sensor import BaseSensorOperator
-    from triggerer.authoring.trigger import BaseTrigger
 
 _OUTSIDE = "this works only while a task runs; in a test, use triggerer.testing"
 
@@ -42,15 +36,15 @@ class Host:
         """Call `wake` when the store announces `topic`, until the returned function is called. Only a hint."""
         return lambda: None
 
-    async def call(self, function: UserFunction, args: tuple[Any, ...], as_check: bool) -> Any:
-        """Run a user's function where it blocks no other wait."""
+    async def call(self, function: Any, args: tuple[Any, ...], as_check: bool) -> Any:
+        """Run a `UserFunction` where it blocks no other wait."""
         raise UsageError(_OUTSIDE)
 
-    def wait(self, sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context) -> Any:
+    def wait(self, sensor: Any, trigger: Any, context: Any) -> Any:
         """Wait for a trigger in this process, in the sensor's mode, and return the event's payload."""
         raise UsageError(_OUTSIDE)
 
-    def check_once(self, trigger: BaseTrigger, context: Context, interval: float) -> Any:
+    def check_once(self, trigger: Any, context: Any, interval: float) -> Any:
         """Make one check of a polling trigger, for a `poke` that builds on a built-in sensor's."""
         raise UsageError(_OUTSIDE)
 
@@ -59,6 +53,7 @@ _current = Host()
 
 
 def host() -> Host:
+    """The process around the running code. A trigger takes the time from its `now()`, which tests can move."""
     return _current
 
 
