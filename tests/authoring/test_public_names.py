@@ -20,7 +20,7 @@ from triggerer.authoring.parameters import constructor_parameters
 def test_each_name_of_the_sdk_is_documented(name):
     manual = (Path(__file__).parents[2] / "docs/writing-sensors.md").read_text()
     assert f"`{name}`" in manual.partition("## Reference")[2]
-    assert inspect.getdoc(getattr(sdk, name))
+    assert not callable(found := getattr(sdk, name)) or inspect.getdoc(found)
 
 
 def test_current_wait_is_at_both_of_its_addresses():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, Protocol, TypeAlias
+from zoneinfo import ZoneInfo
 
 from triggerer.errors import UsageError
 
@@ -18,6 +19,7 @@ class Graph(Protocol):
     default_args: dict[str, Any]
     params: dict[str, Any]
     user_defined_macros: dict[str, Any]
+    timezone: ZoneInfo
     task_dict: dict[str, Any]
     task_for_run: Callable[[Any, Any], Any] | None
 

@@ -64,11 +64,11 @@ def _operators(others: object) -> Iterator[Task]:
 class Output(Linked):
     """A task's future result. Given to another task, it is replaced by the value, and orders the two."""
 
-    def __init__(self, operator: Task, key: str = RETURN_VALUE, items: tuple[Any, ...] = ()) -> None:
+    def __init__(self, operator: Any, key: str = RETURN_VALUE, items: tuple[Any, ...] = ()) -> None:
         self._operator, self.key, self.items = operator, key, items
 
     @property
-    def operator(self) -> Task:
+    def operator(self) -> Any:
         return self._operator
 
     def __getitem__(self, item: Any) -> Output:

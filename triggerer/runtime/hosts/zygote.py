@@ -21,7 +21,8 @@ from typing import Any, NoReturn
 
 import uvloop
 
-from triggerer.authoring import decorators, host  # noqa: F401
+from triggerer import host
+from triggerer.authoring import decorators  # noqa: F401
 from triggerer.loading import modules
 from triggerer.runtime import messages
 from triggerer.runtime.dag_files import preload
