@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from triggerer.portable import Portable as Portable
     from triggerer.portable import path_of as path_of
     from triggerer.settings import from_environment as from_environment
+    from triggerer.taken import Position as Position
+    from triggerer.taken import Receipt as Receipt
+    from triggerer.taken import Taken as Taken
     from triggerer.waits.combined_sensor import CombinedSensor as CombinedSensor
     from triggerer.waits.parts import CombinedTrigger as CombinedTrigger
 

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from triggerer import host, values
 from triggerer.authoring.context import RETURN_VALUE, Context, Job
 from triggerer.authoring.dag import DAG
-from triggerer.authoring.links import Linked
+from triggerer.authoring.links import Output
 from triggerer.authoring.operator import BaseOperator
 from triggerer.authoring.parameters import moment
 from triggerer.authoring.sensor import BaseSensorOperator
@@ -70,7 +70,7 @@ def load_dag(file: str | Path, dag_id: str | None = None, *, folder: str | Path 
 
 
 def run_task(
-    task: Linked,
+    task: BaseOperator | Output,
     *,
     conf: Mapping[str, Any] | None = None,
     logical_date: datetime | date | str | None = None,
@@ -184,7 +184,7 @@ class _TestHost(StepHost):
                 return [[name, values.encode(known[name], name)] for name in names or known if name in known]
             case "keep_parts", _:
                 return [[True]]
-            case "read_positions" | "keep_positions" | "taken_messages", _:
+            case "read_positions" | "keep_taken" | "taken_messages", _:
                 pass
             case _:
                 raise UsageError("this task reads the service's database, so test it with `triggerer run`")

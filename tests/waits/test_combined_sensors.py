@@ -294,7 +294,7 @@ async def test_a_late_record_of_parts_does_not_overwrite_what_their_event_stored
             await connection.execute(
                 "update triggerer.task set state = 'running', holds = true, token = 0, memory = 'whole'"
             )
-            late = asyncio.create_task(service.sql(QUERIES["keep_parts"], task_id, token, "half"))
+            late = asyncio.create_task(service.sql(QUERIES["keep_parts"], task_id, token, "half", None))
             blocked = "select from pg_locks where not granted and $1 = any(pg_blocking_pids(pid))"
             await until(lambda: service.sql(blocked, connection.get_server_pid()))
     finally:

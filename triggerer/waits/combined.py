@@ -15,6 +15,7 @@ from triggerer import values
 from triggerer.authoring.trigger import BaseTrigger, TriggerEvent, kill
 from triggerer.errors import UsageError
 from triggerer.host import host
+from triggerer.taken import Taken
 from triggerer.waits.options import SENSOR_TIMEOUT, Trouble, WaitOptions, verdict
 from triggerer.waits.part_records import PartRecord, PartRecords
 from triggerer.waits.parts import CombinedTrigger
@@ -93,7 +94,7 @@ class _Part(Waits):
 
 
 class CombinedWait(Wait):
-    __slots__ = ("_checks_before", "_make", "_parts", "_records", "_writing")
+    __slots__ = ("_checks_before", "_make", "_parts", "_records", "_taken", "_writing")
     trigger: CombinedTrigger
 
     def __init__(
@@ -109,6 +110,7 @@ class CombinedWait(Wait):
         self._make = make
         self._records = PartRecords()
         self._parts: list[_Part] = []
+        self._taken = Taken()  # By the parts whose events are in `_records`.
         self._writing = asyncio.Lock()
         self._checks_before = 0
 
@@ -205,9 +207,20 @@ class CombinedWait(Wait):
         before = self.memory
         self._remember()
         final = None if outcome.kind == "progress" else self._decide()
+        if final and final.kind in ("event", "success"):  # An outer wait may yet leave this event unused.
+            final.taken = (self._taken + Taken.read(outcome.taken)).text()
+        elif outcome.taken:
+            self._count_as_taken(Taken.read(outcome.taken))
         if final is None and self.memory != before:
             self.waits.keep(self.waits.sink.spawn(self._keep_quietly(), self.token))
         return final
+
+    def _count_as_taken(self, taken: Taken) -> None:
+        """The outermost whole stores it with each write of its memory."""
+        if isinstance(part := self.waits, _Part):
+            part.whole._count_as_taken(taken)
+        else:
+            self._taken += taken
 
     def _remember(self) -> None:
         """Bring the memory up to date, and that of each whole that this is a part of."""
@@ -267,7 +280,7 @@ class CombinedWait(Wait):
         if isinstance(self.waits, _Part):
             return await self.waits.whole.keep_memory()
         async with self._writing:
-            return bool(await host().query("keep_parts", self.id, self.token, self.memory))
+            return bool(await host().query("keep_parts", self.id, self.token, self.memory, self._taken.text()))
 
     async def _keep_quietly(self) -> None:
         with contextlib.suppress(Exception):  # At worst a part is checked again.

@@ -74,6 +74,7 @@ class Outcome(Record):
     memory: str | None = None
     kill: str | None = None  # The reason to give the trigger's `on_kill`.
     acked: bool = False  # The event will be acknowledged, so its source will not give it again.
+    taken: str | None = None  # With `acked`: a `Taken`, to store with the event.
 
 
 class Emitted(Record):

@@ -15,6 +15,7 @@ from triggerer.errors import UsageError, explain
 from triggerer.host import host
 from triggerer.memory import decode_state, encode_state
 from triggerer.settings import from_environment
+from triggerer.taken import Receipt
 from triggerer.waits.checklog import CheckLog, read_check_log
 from triggerer.waits.options import Trouble, WaitOptions, timeout_message, trouble_of, verdict
 from triggerer.waits.records import Outcome
@@ -195,6 +196,7 @@ class Wait:
         """Store an event that has an `ack`, and only then acknowledge it."""
         self.detach()
         outcome.acked = True
+        outcome.taken = event.ack.taken.text() if isinstance(event.ack, Receipt) else None
         if await self.waits.sink.store(outcome):
             await acknowledge(event)
         elif inspect.iscoroutine(event.ack):

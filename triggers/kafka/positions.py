@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from triggerer.sdk import host, source_id
+from triggerer.sdk import Position, Taken, host, source_id
 
-from .cluster import Partition, by_topic
+from .cluster import Partition
 from .offsets import BY_A_WATCHER, Mark, is_by_a_wait
 from .reader import FETCH_SECONDS, Reader
 
@@ -28,19 +28,17 @@ class Positions:
         self._reader, self._of_watchers = reader, of_watchers
         self._source = source_id(repr(("kafka", reader.cluster.id, reader.settings.group, of_watchers)))
 
-    def text(self, steps: Iterable[Step]) -> str:
-        """What the store looks for in the state that comes with an event; see its `keep_positions`."""
-
-        def entry(step: Step) -> str:
-            taken = "" if step.taken is None else f":{min(max(step.taken, 0), _LARGEST)}"
-            return f" {step.partition[1]}:{step.read_to}:{step.spent_to}{taken}"
-
-        topics = by_topic((step.partition, entry(step)) for step in steps)
-        return "".join(f"positions {self._source} {topic}{''.join(entries)};" for topic, entries in topics)
+    def taken(self, steps: Iterable[Step]) -> Taken:
+        return Taken(
+            tuple(
+                Position(self._source, *partition, read_to, spent_to, taken and min(max(taken, 0), _LARGEST))
+                for partition, read_to, spent_to, taken in steps
+            )
+        )
 
     async def keep(self, steps: Iterable[Step]) -> None:
-        if text := self.text(steps):
-            await host().query("keep_positions", text)
+        if text := self.taken(steps).text():
+            await host().query("keep_taken", text)
 
     async def marks(self, partitions: Iterable[Partition]) -> dict[Partition, Mark]:
         """The store's marks. Where it has none, it takes over the group's from the broker."""

@@ -12,7 +12,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, UserFunction, current_wait, shared_client
-from triggerer.sdk import Explained, host, polls, seconds, source_id
+from triggerer.sdk import Explained, Receipt, host, polls, seconds, source_id
 
 from .cluster import Partition
 from .message import Row, Verdicts, as_text, judge, judge_by_path
@@ -113,7 +113,7 @@ class AwaitMessageTrigger(PollingTrigger):
             wanted, _ = same_wish = state_keys(reader, judge_path, self.args, self.kwargs)
             if older_key in state:
                 state[key] = state.pop(older_key)
-            wanted_before, places_before, took, *_ = state.get(key, (wanted, {}, []))
+            wanted_before, places_before, took = state.get(key, (wanted, {}, []))
             copy = list if wanted_before in same_wish else _rewound
             places: Places = {name: copy(place) for name, place in places_before.items()}
             positions, marks = Positions(reader, of_watchers=False), {}
@@ -138,9 +138,8 @@ class AwaitMessageTrigger(PollingTrigger):
         took = [*took, [name_of(row[:2]), row[2]]][-MOST_TAKEN:]
         keep()
         steps = [_step(each, places[name_of(each)], row) for each in ends] if self.commit_offset else []
-        state[key].append(positions.text(steps))
         # With no commit it still has an ack: the task's state has moved on, so a retry must keep the event.
-        return TriggerEvent(result, ack=functools.partial(self._commit, steps))
+        return TriggerEvent(result, ack=Receipt(positions.taken(steps), functools.partial(self._commit, steps)))
 
     async def _search(
         self,

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from triggerer import NotYet, PollingTrigger, TriggerEvent, UsageError, current_wait
-from triggerer.sdk import host, polls, source_id
+from triggerer.sdk import Receipt, Taken, host, polls, source_id
 
 from ..clients.aws import AWS_DRIVERS, DEFAULT_CONN_ID, Aws
 from .filter import MessageFilter
@@ -16,7 +16,6 @@ from .readers import Taker, Watcher
 from .receiver import Receiver
 
 _LONGEST_VISIBILITY = 12 * 3600
-_TAKEN = "sqs"
 
 
 def _between(value: Any, name: str, least: int, most: int) -> int:
@@ -91,9 +90,6 @@ class SqsTrigger(PollingTrigger):
 
     async def check(self) -> TriggerEvent | NotYet:
         wait, repeats = current_wait.get(None), set[int]()
-        state = wait.state if wait and self.deletes else None
-        if state:
-            state.pop(_TAKEN, None)
         while True:
             taker, messages = await self._receive()
             held = {self._fingerprint(message): message for message in messages}
@@ -106,11 +102,10 @@ class SqsTrigger(PollingTrigger):
             if taken <= repeats:
                 return NotYet(taker.remark or f"the queue {self.queue.name} has no message that matches")
             repeats |= taken
-        if state is not None:  # The store reads this when it stores the event; see its `keep_taken`.
-            state[_TAKEN] = f"taken messages {' '.join(map(str, held))};"
         messages = list(held.values())
         payloads = [payload for message in messages for payload in taker.payloads[message["MessageId"]]]
-        return TriggerEvent(payloads, ack=functools.partial(self._acknowledge, taker, messages))
+        used_up = Taken(messages=tuple(held) if self.deletes else ())
+        return TriggerEvent(payloads, ack=Receipt(used_up, functools.partial(self._acknowledge, taker, messages)))
 
     async def _receive(self) -> tuple[Taker, list[Message]]:
         taker = self._taker = self._taker or Taker(self, self._wake)

@@ -28,4 +28,4 @@ select triggerer.report_wait($1, $2);
 
 -- name: keep_parts
 -- Stores what a wait's parts have found, so that their events may be acknowledged. No row means that the claim is lost.
-select true where triggerer.keep_parts($1, $2, $3);
+select true where triggerer.keep_parts($1, $2, $3, $4);

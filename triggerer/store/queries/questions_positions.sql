@@ -3,8 +3,8 @@
 -- name: read_positions
 select * from triggerer.read_positions($1, $2);
 
--- name: keep_positions
-select triggerer.keep_positions($1);
+-- name: keep_taken
+select triggerer.keep_taken($1::text::jsonb);
 
 -- name: rewind_positions
 -- For a topic that was deleted and made again, all of which is new.

@@ -11,7 +11,7 @@ create or replace function has_ended(state task_state) returns boolean language 
 create or replace function awaits_event(t task) returns boolean language sql immutable return t.method is not null and t.event is null;
 
 create or replace function outcome(id bigint, kind text, error text default null) returns outcome language sql immutable
-return row(id, null, kind, null, error, null, null, null, null)::outcome;
+return row(id, null, kind, null, error, null, null, null, null, null)::outcome;
 
 -- How many tasks a large change takes at a time.
 create or replace function chunk() returns int language sql immutable return 100;

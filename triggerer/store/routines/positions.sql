@@ -7,31 +7,20 @@ begin
         from log_position where source = source_id and topic = topic_name and part = number);
 end $$;
 
--- Stores the messages that a text names, as `taken messages FINGERPRINT …;`. No SQS queue keeps one for over 14 days.
-create or replace function keep_taken(memory text) returns void language plpgsql as $$
-declare added int;
+-- Stores a `Taken`: the `messages` of queues, none of which keeps one for over 14 days, and the `positions` in logs.
+-- To store it again changes nothing.
+create or replace function keep_taken(what jsonb) returns boolean language plpgsql as $$
+declare p record; spent bigint; added int;
 begin
-    insert into taken_message
-    select n[1]::bigint from regexp_matches(memory, 'taken messages([ 0-9]+);', 'g') list, regexp_matches(list[1], ' ([0-9]{1,18})', 'g') n
+    if what is null then return true; end if;
+    insert into taken_message select each::bigint from jsonb_array_elements_text(what->'messages') each
     order by 1 on conflict do nothing;
     get diagnostics added = row_count;
     delete from taken_message where fingerprint = any(array(
         select fingerprint from taken_message where at < now() - interval '14 days' limit 10 * added for update skip locked));
-end $$;
-
--- Stores those, and the positions that the text names as `positions SOURCE TOPIC PART:READ_TO:SPENT_TO[:TAKEN] …;`.
--- A wait has them in the state that is stored with its event. That form reads alike however deep in a combined wait's
--- memory it is, and storing it again changes nothing.
-create or replace function keep_positions(memory text) returns boolean language plpgsql as $$
-declare p record; spent bigint;
-begin
-    if strpos(memory, 'taken messages') > 0 then perform keep_taken(memory); end if;
-    if coalesce(strpos(memory, 'positions '), 0) = 0 then return true; end if;
     for p in
-        select head[1] as source, head[2] as topic, n[1]::int as part, n[2]::bigint as read_to,
-            least(n[2]::bigint, n[3]::bigint) as spent_to, n[4]::bigint as taken
-        from regexp_matches(memory, 'positions ([0-9a-f]{32}) ([A-Za-z0-9_.-]{1,249})([ 0-9:]+);', 'g') head,
-            regexp_matches(head[3], ' ([0-9]{1,9}):([0-9]{1,18}):([0-9]{1,18})(?::([0-9]{1,18}))?', 'g') n
+        select source, topic, part, read_to, least(read_to, spent_to) as spent_to, taken
+        from jsonb_to_recordset(what->'positions') as (source text, topic text, part int, read_to bigint, spent_to bigint, taken bigint)
     loop
         spent := position_floor(p.source, p.topic, p.part);
         continue when p.read_to <= spent or exists (

@@ -4,7 +4,8 @@ drop type if exists outcome, deferral, taker;
 
 -- What a node reports about one claim. `settle` lists the kinds.
 create type outcome as (
-    id bigint, token bigint, kind text, value text, error text, due float8, memory text, kill text, acked boolean
+    id bigint, token bigint, kind text, value text, error text, due float8, memory text, kill text, acked boolean,
+    taken text
 );
 create type deferral as (
     id bigint, token bigint, memory text, method text, kwargs text, sensor text, driver driver, classpath text,

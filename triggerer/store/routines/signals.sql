@@ -32,7 +32,7 @@ begin
             using take_signals(takers) s, unnest(s.tasks) task
             where w.id = task returning w.id, w.node, w.token, w.finishes, s.payload
         ), told as (insert into notice select node, 'revoke', token from gone where node is not null)
-        select kind, array_agg(row(id, null, kind, payload, null, null, null, null, null)::outcome) as outcomes
+        select kind, array_agg(row(id, null, kind, payload, null, null, null, null, null, null)::outcome) as outcomes
         from gone, lateral (select case when finishes then 'success' else 'event' end as kind) k group by kind
     loop
         perform settle(batch.kind, batch.outcomes);

@@ -217,7 +217,7 @@ end $$;
 create or replace function settle(what text, outcomes outcome[]) returns void language plpgsql as $$
 declare free outcome[]; costly outcome[];
 begin
-    if what in ('event', 'success') then perform keep_positions(o.memory) from unnest(outcomes) o where o.acked; end if;
+    if what in ('event', 'success') then perform keep_taken(o.taken::jsonb) from unnest(outcomes) o where o.taken is not null; end if;
     case
     when what = 'event' then
         update task t set event = o.value, acked = o.acked, event_token = o.token, memory = coalesce(o.memory, t.memory),

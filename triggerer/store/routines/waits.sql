@@ -16,11 +16,12 @@ create or replace function holds_claim(t task, claim bigint) returns boolean lan
 $$;
 
 -- The row is locked first. An update that waited for it would still see the trigger of a wait that has just ended.
-create or replace function keep_parts(task_id bigint, claim bigint, found_so_far text) returns boolean language plpgsql as $$
+create or replace function keep_parts(task_id bigint, claim bigint, found_so_far text, taken text)
+returns boolean language plpgsql as $$
 begin
     perform from task where id = task_id for no key update;
     update task t set memory = found_so_far where id = task_id and holds_claim(t, claim);
-    return case when found then keep_positions(found_so_far) else false end;
+    return case when found then keep_taken(taken::jsonb) else false end;
 end $$;
 
 create or replace function defer_tasks(deferrals deferral[]) returns void language plpgsql as $$

@@ -1,0 +1,44 @@
+"""What a wait has taken from a log or a queue. The store keeps it in the transaction that stores the wait's event."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import msgspec
+
+
+class Position(msgspec.Struct):
+    """How far a reader has got in one partition. The fields are those of the store's `log_position`."""
+
+    source: str
+    topic: str
+    part: int
+    read_to: int
+    spent_to: int
+    taken: int | None = None
+
+
+class Taken(msgspec.Struct, frozen=True):
+    """Positions in logs, and the fingerprints of queues' messages. To store them again changes nothing."""
+
+    positions: tuple[Position, ...] = ()
+    messages: tuple[int, ...] = ()
+
+    def __add__(self, other: "Taken") -> "Taken":
+        return Taken(self.positions + other.positions, self.messages + other.messages)
+
+    @staticmethod
+    def read(text: str | None) -> "Taken":
+        return msgspec.json.decode(text, type=Taken) if text else Taken()
+
+    def text(self) -> str | None:
+        return msgspec.json.encode(self).decode() if self.positions or self.messages else None
+
+
+class Receipt(NamedTuple):
+    """An event's `ack` that also says what the event has taken. A subclass that passes the `ack` on keeps both."""
+
+    taken: Taken
+    ack: Callable[[], Awaitable[object]]
+
+    def __call__(self) -> Awaitable[object]:
+        return self.ack()
