@@ -1,7 +1,8 @@
 """Lets users' modules share a name with `sensors`, `triggers` or a module in them, with neither hidden.
 
 Such a name always imports ours. What ours lacks comes from the user's namesake, and so does a name that both define
-when the user's own code asks for it.
+when the user's own code asks for it. The manual promises both. `pkgutil.extend_path` alone would never run their
+`__init__.py`, and would hide their `sensors.py`, or their `sensors/s3.py`, behind ours.
 """
 
 import ast

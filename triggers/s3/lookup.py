@@ -26,7 +26,10 @@ _MATCHES_PER_TURN = 20_000
 
 
 class Signed(NamedTuple):
-    """A HEAD that was answered with 404. To send it again takes a fraction of the CPU of making a new one."""
+    """A HEAD that was answered with 404. To send it again takes about a third of the CPU of making a new one.
+
+    That buys the figure for keys in 1,000 prefixes in docs/benchmarks.md, where no listing can stand in for the HEADs.
+    """
 
     client: Any  # Its session is open only while it is the connection's client.
     session: Any
