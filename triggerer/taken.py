@@ -1,7 +1,6 @@
 """What a wait has taken from a log or a queue. The store keeps it in the transaction that stores the wait's event."""
 
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
 
 import msgspec
 
@@ -34,7 +33,7 @@ class Taken(msgspec.Struct, frozen=True):
         return msgspec.json.encode(self).decode() if self.positions or self.messages else None
 
 
-class Receipt(NamedTuple):
+class Receipt(msgspec.Struct, frozen=True):
     """An event's `ack` that also says what the event has taken. A subclass that passes the `ack` on keeps both."""
 
     taken: Taken
