@@ -95,7 +95,7 @@ async def test_a_message_stays_in_its_queue_while_the_database_is_away(tmp_path,
 
 async def test_copies_for_a_watcher_that_never_runs_are_kept_no_longer_than_a_queue_could(service):
     database = await service.client.database()
-    await service.sql("insert into watcher (asset, name, digest) values ('a', 'w', 'digest@queue')")
+    await service.sql("insert into watcher (asset, name, digest, source) values ('a', 'w', 'digest', 'queue')")
     await service.sql("select leave_parcels('queue', '{}', '{old,young}', '{1,2}')")
     await service.sql("update parcel set left_at = now() - interval '1 day' * case key when 'old' then 15 else 13 end")
     await database.value("prune", 0)
