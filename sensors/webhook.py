@@ -1,22 +1,32 @@
 """Waits for a named signal."""
 
-from typing import Any
+from typing import Any, Self
 
 from triggerer import BaseSensorOperator
+from triggerer.authoring.context import Context
+from triggerer.authoring.links import Output
+from triggerer.authoring.templates import depends_on_run
 from triggers.webhook import WebhookTrigger
 
 
 class WebhookSensor(BaseSensorOperator):
     """Waits for a signal called `name`, which may be a template and is the task's id by default. Returns its payload.
 
-    `POST /api/signals/NAME`, `triggerer signal NAME` and `Client.signal` send one. One that comes early is kept 7 days.
+    `POST /api/signals/NAME`, `triggerer signal NAME` and `Client.signal` send one. With `early`, one from up to 7 days
+    before the run existed counts too. By default that is so only if the name is made from the run's own values.
     """
 
     template_fields = ("name",)
 
-    def __init__(self, *, name: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, *, name: str | None = None, early: bool | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.name = name
+        self.name, self.early = name, early
+
+    def for_step(self, context: Context) -> Self:
+        step = super().for_step(context)
+        if step.early is None:
+            step.early = isinstance(self.name, Output) or depends_on_run(self.name, context)
+        return step
 
     def build_trigger(self, context: Any) -> WebhookTrigger:
-        return WebhookTrigger(self.task_id if self.name is None else self.name)
+        return WebhookTrigger(self.task_id if self.name is None else self.name, early=bool(self.early))

@@ -55,6 +55,7 @@ class Settings:
     )
     import_timeout: float = _setting(30.0, "Seconds that the import of a DAG file may take.", least=0.1)
     missing_code_timeout: float = _setting(300.0, "Seconds for which no node can load a task's code before it fails.")
+    callback_retry_time: float = _setting(900.0, "Seconds for which a failing callback or on_kill is tried again.")
     lease: float = _setting(
         3.5, "Seconds of silence after which a node's waits move; its tasks, three times that.", least=1
     )

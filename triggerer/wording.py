@@ -41,3 +41,9 @@ def relative(moment: datetime) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def callback_name(kind: str) -> str:
+    """A stored callback's kind, as its author knows it."""
+    whose = "the DAG's " if kind.startswith("dag_") else ""
+    return "on_kill" if kind == "kill" else f"{whose}on_{kind.removeprefix('dag_')}_callback"

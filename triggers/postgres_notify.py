@@ -23,7 +23,11 @@ class _Inbox:
 
 
 class _Listener:
-    """One session for all who listen on a connection. While one of them lags, the server keeps what comes."""
+    """One session for all who listen on a connection. While one of them lags, the server keeps what comes.
+
+    That needs asyncpg's private `_transport`. It reads without pause, calls listeners without waiting for them, and
+    gives out neither its transport nor its socket. With its public API, a flood would fill the memory or be lost.
+    """
 
     def __init__(self, session: Any) -> None:
         self._session = session
@@ -46,7 +50,7 @@ class _Listener:
             if len(inbox.payloads) >= MOST_UNREAD and inbox not in self._lagging:
                 self._lagging.add(inbox)
                 if len(self._lagging) == 1 and not self._session.is_closed():
-                    self._session._transport.pause_reading()  # asyncpg has no way of its own to hold a server back.
+                    self._session._transport.pause_reading()
 
     def caught_up(self, inbox: _Inbox) -> None:
         if inbox in self._lagging:

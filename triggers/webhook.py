@@ -14,6 +14,7 @@ from triggerer.authoring.trigger import Taker, current_wait
 from triggerer.errors import Explained, PassingFault, UsageError
 
 LOOK_SECONDS = 1.0
+_POSITION_BITS = 20  # A task's id is its run's, followed by these.
 
 
 class _Lookout:
@@ -29,17 +30,17 @@ class _Lookout:
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             with suppress(PassingFault, Explained, UsageError):  # The waits' own checks show what is wrong.
-                [(latest, names)] = await host().query("signalled_since", latest)
-                for wake in [wake for name in names for wake in self._waiting.get(name, ())]:
+                [(latest, topics)] = await host().query("signalled_since", latest)
+                for wake in [wake for topic in topics for wake in self._waiting.get(topic, ())]:
                     wake()
 
-    def add(self, name: str, wake: Callable[[], None]) -> None:
-        self._waiting.setdefault(name, set()).add(wake)
+    def add(self, topic: str, wake: Callable[[], None]) -> None:
+        self._waiting.setdefault(topic, set()).add(wake)
 
-    def remove(self, name: str, wake: Callable[[], None]) -> None:
-        self._waiting[name].discard(wake)
-        if not self._waiting[name]:
-            del self._waiting[name]
+    def remove(self, topic: str, wake: Callable[[], None]) -> None:
+        self._waiting[topic].discard(wake)
+        if not self._waiting[topic]:
+            del self._waiting[topic]
         if not self._waiting:
             _lookouts.pop(self._loop)._task.cancel()
 
@@ -47,14 +48,30 @@ class _Lookout:
 _lookouts: dict[asyncio.AbstractEventLoop, _Lookout] = {}
 
 
+def _listen(topic: str, wake: Callable[[], None]) -> Callable[[], None]:
+    loop = asyncio.get_running_loop()
+    lookout = _lookouts.get(loop) or _lookouts.setdefault(loop, _Lookout(loop))
+    lookout.add(topic, wake)
+    unsubscribe = host().subscribe(topic, wake)
+
+    def stop() -> None:
+        unsubscribe()
+        lookout.remove(topic, wake)
+
+    return stop
+
+
 class WebhookTrigger(PollingTrigger):
-    """Fires on a signal called `name`, and gives its payload. As a watcher, it makes an event of every such signal."""
+    """Fires on a signal called `name`, and gives its payload. As a watcher, it makes an event of every such signal.
+
+    With `early`, it also takes a signal from before its run existed. That suits a name that says which run is meant.
+    """
 
     _taker: Taker | None = None
 
-    def __init__(self, name: str, poke_interval: float | timedelta = 60.0) -> None:
+    def __init__(self, name: str, poke_interval: float | timedelta = 60.0, early: bool = False) -> None:
         super().__init__(poke_interval=poke_interval)
-        self.name = identifier(name, "a signal's name")
+        self.name, self.early = identifier(name, "a signal's name"), bool(early)
 
     def describe(self) -> str:
         return f"the signal {self.name!r}"
@@ -66,14 +83,13 @@ class WebhookTrigger(PollingTrigger):
         self._taker = taker
 
     def watch(self, wake: Callable[[], None]) -> Callable[[], None]:
-        loop = asyncio.get_running_loop()
-        lookout = _lookouts.get(loop) or _lookouts.setdefault(loop, _Lookout(loop))
-        lookout.add(self.name, wake)
-        unsubscribe = host().subscribe(f"signal:{self.name}", wake)
+        stops = [_listen(f"signal:{self.name}", wake)]
+        if self._taker:  # See `signal_topic` in the store.
+            stops.append(_listen(f"run-signal:{self._taker.id >> _POSITION_BITS}", wake))
 
         def unwatch() -> None:
-            unsubscribe()
-            lookout.remove(self.name, wake)
+            for stop in stops:
+                stop()
 
         return unwatch
 
@@ -83,16 +99,17 @@ class WebhookTrigger(PollingTrigger):
     @classmethod
     async def check_many(cls, triggers: Sequence[Self]) -> Sequence[TriggerEvent | NotYet]:
         # One that another trigger's own check has made takes signals for that one's wait.
-        takers = [(*(each._taker or current_wait.get().taker), each.name) for each in triggers]
+        takers = [(*(each._taker or current_wait.get().taker), each.name, each.early) for each in triggers]
         events: dict[tuple[int, str], TriggerEvent] = {}
-        for name, payload, tasks in await host().query("take_signals", *zip(*takers, strict=True)):
+        for name, payload, tasks in await host().query("check_signals", *zip(*takers, strict=True)):
             events |= dict.fromkeys(((task, name) for task in tasks), TriggerEvent(values.decode(payload)))
-        return [events.get((task, name)) or NotYet(f"no signal {name!r} has come") for task, *_, name in takers]
+        return [events.get((task, name)) or NotYet(f"no signal {name!r} has come") for task, *_, name, _ in takers]
 
     async def stream(self) -> AsyncIterator[TriggerEvent]:
         wait, woken = current_wait.get(), asyncio.Event()
         unwatch = self.watch(woken.set)
         try:
+            await host().query("watch_signal", self.name, wait.id)
             while True:
                 woken.clear()
                 rows = await host().query("signals_after", self.name, wait.state.get("signal", 0))

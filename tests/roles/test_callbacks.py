@@ -71,7 +71,7 @@ with DAG("loud"):
         logging.getLogger("mine").info("last line")
     floods()
 """)
-    await service.serve()
+    await service.serve("--callback-retry-time", 1)
     states = [(await service.run(dag_id)).state for dag_id in ("good", "bad", "final", "broken_callback", "loud")]
     assert states == ["success", "failed", "failed", "success", "success"]
     assert await calls(service, "good") == [

@@ -1,5 +1,8 @@
 """Old runs and events are pruned, and nothing that must stay holds up the rest."""
 
+import asyncio
+
+import asyncpg
 import pytest
 
 from tests.rig import until
@@ -68,6 +71,7 @@ async def test_runs_that_must_stay_hold_up_no_others(service):
     await prune(database)
     await prune(database)
     assert await kept() == {"live": 600, "lately": 600, "young": 600}
+    assert "no node took it from the queue 'unserved' (and 599 more" in (await client.status())["problems"][-1]
 
 
 async def test_a_foreground_run_that_nobody_continues_is_cancelled_and_then_pruned(service):
@@ -113,3 +117,25 @@ async def test_events_stay_only_while_a_dag_or_a_run_needs_them(service):
     await prune(database)
     kept = dict(await service.sql("select asset, count(*) from asset_event group by 1"))
     assert kept == {"used": 2100, "owed": 2100, "young": 2100}
+
+
+async def test_runs_and_graphs_are_pruned_while_another_holds_the_state_lock(service):
+    database = await service.client.database()
+    await publish(database, "d")
+    await service.client.start_many("d", [None] * 3, ["old", "being cleared", "postponed"])
+    await service.sql("select finish(array_agg(outcome(id, 'success'))) from task")
+    await publish(database, "unused")
+    await service.sql("delete from dag where dag_id = 'unused'")
+    await service.sql("update run set created_at = now() - interval '40 days', ended_at = now() - interval '40 days'")
+    await service.sql("update graph set used_at = now() - interval '40 days'")
+    await service.sql("select postpone('action', '{3}', array[first_task(3)], 'pending', 'cleared')")
+
+    other = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
+    try:
+        async with other.transaction():
+            await other.execute("select act('poke', array[first_task(2)], false, false)")
+            await asyncio.wait_for(prune(database), 10)
+    finally:
+        await other.close()
+    assert [row[0] for row in await service.sql("select run_id from run order by id")] == ["being cleared", "postponed"]
+    assert [row[0] for row in await service.sql("select name from graph_task")] == ["d"]

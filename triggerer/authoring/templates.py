@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from triggerer.authoring.context import Context, fresh, ts_nodash
+from triggerer.authoring.context import CONTEXT_NAMES, Context, fresh, ts_nodash
 from triggerer.authoring.from_airflow import advice
 from triggerer.errors import UsageError
 
@@ -56,6 +56,14 @@ def _names_in(source: str) -> frozenset[str]:
 @functools.lru_cache(maxsize=2048)
 def _compile(source: str) -> jinja2.Template:
     return _environment().from_string(source)
+
+
+def depends_on_run(source: object, context: Context) -> bool:
+    """Whether this is a template that reads one of the run's own values, and not only the DAG's constants."""
+    names = _names_in(source) if is_template(source) else frozenset()
+    if "params" in names and context["params"] != context.declared_params():
+        return True
+    return bool(names & CONTEXT_NAMES - {"dag", "dag_id", "task", "task_id", "try_number", "params"})
 
 
 def refuse_outside_text(field: str, what: str, safe_way: str) -> UsageError:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from triggerer.cli.command import answer, json_of, main, warn, with_client
-from triggerer.wording import printable
+from triggerer.wording import counted, printable
 
 if TYPE_CHECKING:
     from triggerer.client import Client, Run
@@ -65,11 +65,18 @@ async def backfill(client: Client, dag_id: str, first: str, last: str, conf: str
 @click.argument("name")
 @click.option("--payload", metavar="JSON", help="What the waiting tasks get: JSON text, or @FILE.")
 @click.option("--key", metavar="TEXT", help="An idempotency key: a second signal with it is dropped.")
+@click.option("--dag", "dag_id", metavar="DAG_ID", help="Send it only to this DAG.")
+@click.option("--run-id", metavar="ID", help="With --dag: send it only to this run, which need not exist yet.")
 @with_client()
-async def signal(client: Client, name: str, payload: str | None, key: str | None, as_json: bool) -> None:
+async def signal(
+    client: Client, name: str, payload: str | None, key: str | None, as_json: bool, **address: Any
+) -> None:
     """Send a signal to the tasks that wait for NAME."""
-    new = await client.signal(name, json_of(payload, "--payload"), key)
-    answer(as_json, {"name": name, "created": new}, "sent" if new else "already sent with this key")
+    sent = await client.signal(name, json_of(payload, "--payload"), key, **address)
+    said = f"sent; it woke {counted(sent.woke, 'wait')}" if sent else "already sent with this key"
+    if sent.nearest:
+        said += f". The nearest name that is waited for is {sent.nearest!r}"
+    answer(as_json, sent, said)
 
 
 async def _warn_of_delays(client: Client, runs: list[Run]) -> None:

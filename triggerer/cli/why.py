@@ -33,6 +33,7 @@ async def why(
     import msgspec
 
     from triggerer.cli.tables import print_page, state
+    from triggerer.client.callbacks import sentence
     from triggerer.client.records import TASK_STATES
 
     if task_id is not None:
@@ -41,10 +42,16 @@ async def why(
     run = await client.run(dag_id, run_id)
     states = [name for name in TASK_STATES if with_all or name != "success"]
     page = await client.tasks(run.dag_id, run.run_id, states=states, **paging)
+    failures = await client.failed_callbacks(run.dag_id, run.run_id)
     if as_json:
-        return print_json({"dag_id": run.dag_id, "run_id": run.run_id, "state": run.state} | msgspec.to_builtins(page))
+        about = {"dag_id": run.dag_id, "run_id": run.run_id, "state": run.state, "failed_callbacks": failures}
+        return print_json(about | msgspec.to_builtins(page))
     counts = ", ".join(f"{count:,} {name}" for name, count in run.states.items())
     click.echo(printable(f"{run.dag_id} {run.run_id}: {run.state} ({counts})"))
+    listed = {task.task_id for task in page.items}
+    for failure in failures:
+        if failure.task_id not in listed:
+            click.echo(printable(f"{failure.task_id}: {sentence(failure)}"))
     rows = [(task.task_id, state(task.state), task.since, task.why) for task in page.items]
     return print_page(page, ("task", "state", "since", "why"), rows, "every task succeeded")
 

@@ -5,13 +5,14 @@ from triggerer.client.listing import Listing
 from triggerer.client.names import NotFound
 from triggerer.client.records import Run, RunResult, TaskResult
 from triggerer.client.results import Results
+from triggerer.client.signals import Signals
 from triggerer.client.starting import Starting
 from triggerer.client.status import Status
 from triggerer.client.tasks import Tasks
 from triggerer.client.waits import Waits
 
 
-class Client(Starting, Results, Listing, Actions, Tasks, Waits, Status):
+class Client(Starting, Signals, Results, Listing, Actions, Tasks, Waits, Status):
     """Talks to a service through its database.
 
     ```python

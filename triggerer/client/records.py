@@ -173,6 +173,19 @@ class Span(Struct):
     end: datetime | None
 
 
+class FailedCallback(Struct):
+    """A callback or `on_kill` that has failed. `since` is when it was given up, or else when it first failed."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    callback: str
+    attempts: int
+    given_up: bool
+    since: datetime
+    error: str
+
+
 class TaskInfo(Struct):
     """A task of a run. `cause` says for programs, and `why` for people, what keeps it in its state."""
 
@@ -191,6 +204,7 @@ class TaskInfo(Struct):
     why: str
     wait: WaitInfo | None
     timeline: list[Span]
+    failed_callbacks: list[FailedCallback]
 
 
 class TryError(Struct):
@@ -225,6 +239,22 @@ class Changed(Struct):
     """How many tasks an action applied to."""
 
     tasks: int
+
+
+class Signal(Struct, frozen=True):
+    """A signal that was sent. `created` is false, and so is the whole, if its key had been used already.
+
+    `woke` counts the waits and watchers that were waiting for it. With none, `nearest` is a similar name that some
+    wait has asked for.
+    """
+
+    name: str
+    created: bool
+    woke: int
+    nearest: str | None
+
+    def __bool__(self) -> bool:
+        return self.created
 
 
 class NodeInfo(TypedDict):
@@ -267,7 +297,7 @@ class BrokenFile(TypedDict):
 
 
 class ServiceStatus(TypedDict):
-    """The whole service. `problems` says, in sentences, what keeps work from running."""
+    """The whole service. `problems` says, in sentences, what keeps work from running, and which callbacks fail."""
 
     tasks: dict[TaskState, int]
     nodes: list[NodeInfo]

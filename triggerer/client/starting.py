@@ -1,4 +1,4 @@
-"""Gives a service work: runs, backfills and signals."""
+"""Gives a service work: runs and backfills."""
 
 import itertools
 import secrets
@@ -121,12 +121,3 @@ class Starting(Names):
             )
             made |= dict.fromkeys(names, True)
         return made
-
-    async def signal(self, name: str, payload: Any = None, key: str | None = None) -> bool:
-        """Send a signal to the tasks that wait for `name`. Returns false if `key` was already used with that name."""
-        body = values.encode(payload, "the signal's payload")
-        own_key = f"auto:{secrets.token_hex(16)}"  # So that a repeat after a lost reply sends nothing new.
-        rows = await self._fetch(
-            "send_signal", identifier(name, "the name"), own_key if key is None else identifier(key, "key"), body
-        )
-        return key is None or bool(rows[0][0])

@@ -4,9 +4,9 @@ import asyncio
 from typing import cast
 
 from triggerer.authoring.parameters import identifier, whole_number
+from triggerer.client.callbacks import Callbacks
 from triggerer.client.causes import are_full, serving
 from triggerer.client.records import LIVE_STATES, TASK_STATES, BrokenFile, NodeInfo, PoolInfo, ServiceStatus
-from triggerer.client.session import Session
 from triggerer.connections.masking import mask
 from triggerer.wording import counted
 
@@ -17,22 +17,23 @@ _WITHOUT = {
 }
 
 
-class Status(Session):
+class Status(Callbacks):
     async def status(self, ended: bool = True) -> ServiceStatus:
-        """Tasks by state, the live nodes, the pools, broken DAG files, and in `problems` what is missing.
+        """Tasks by state, the live nodes, the pools, broken DAG files, and in `problems` what is missing or failing.
 
         Counting the tasks that have `ended` reads them all; without, the cost does not grow with history.
         """
         nodes = await self.nodes()
-        rows, pools, errors, problems = await asyncio.gather(
+        rows, pools, errors, problems, callbacks = await asyncio.gather(
             self._fetch("tasks_by_state" if ended else "live_tasks_by_state"),
             self.pools(),
             self.import_errors(),
             self.problems(nodes),
+            self._callback_problems(),
         )
         counts = dict(rows)
         tasks = {state: counts.get(state, 0) for state in (TASK_STATES if ended else LIVE_STATES)}
-        return ServiceStatus(tasks=tasks, nodes=nodes, pools=pools, import_errors=errors, problems=problems)
+        return ServiceStatus(tasks=tasks, nodes=nodes, pools=pools, import_errors=errors, problems=problems + callbacks)
 
     async def nodes(self) -> list[NodeInfo]:
         return [cast(NodeInfo, dict(row)) for row in await self._fetch("live_nodes")]

@@ -9,12 +9,14 @@ from typing import Any
 import msgspec
 
 from triggerer.authoring.parameters import one_of, whole_number
+from triggerer.client.callbacks import failure_of, sentence
 from triggerer.client.causes import cause_of
 from triggerer.client.names import NotFound, pruned
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, page_of, read_cursor
 from triggerer.client.records import (
     ENDED_STATES,
     TASK_STATES,
+    FailedCallback,
     Log,
     Page,
     Run,
@@ -70,6 +72,9 @@ class Tasks(Waits, Status):
         nodes = await self.nodes()
         names = list({row["pool"] for row in rows if row["state"] == "queued"})
         pools = {pool["name"]: pool for pool in await self._fetch("pool_room", names)} if names else {}
+        failures: dict[int, list[FailedCallback]] = {row["id"]: [] for row in rows}
+        for row in await self._fetch("failed_callbacks_of_tasks", list(failures)):
+            failures[row["task"]].append(failure_of(row))
         tasks = []
         for row in rows:
             wait = waits.get(row["id"])
@@ -82,9 +87,10 @@ class Tasks(Waits, Status):
                     node=wait.node if wait else row["node"],
                     error=row["error"] and mask(row["error"]),
                     cause=cause,
-                    why=mask(why),
+                    why="; ".join([mask(why), *map(sentence, failures[row["id"]][-3:])]),
                     wait=wait,
                     timeline=timeline_of(row["states"], row["times"]),
+                    failed_callbacks=failures[row["id"]],
                 )
             )
         return tasks

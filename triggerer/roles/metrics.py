@@ -20,6 +20,9 @@ events = Counter(
     "triggerer_events", "Ends of waits and events of watchers, by outcome.", ["outcome"], registry=registry
 )
 steps = Counter("triggerer_task_steps", "Steps of tasks run on this node, by outcome.", ["outcome"], registry=registry)
+callbacks = Counter(
+    "triggerer_callbacks", "Attempts at callbacks and on_kill on this node, by outcome.", ["outcome"], registry=registry
+)
 blocked = Counter(
     "triggerer_blocked_seconds", "Time for which triggers blocked a loop.", ["trigger"], registry=registry
 )

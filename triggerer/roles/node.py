@@ -83,7 +83,7 @@ class Node:
             self._wakeups["waits"] = self._triggerer.wakeup
         if self._worker or self._triggerer:
             self._pools.append(pool := ProcessPool(zygote, CALLBACKS_AT_ONCE, requests.serve))
-            self._callbacks = Callbacks(lease, logs, pool, settings)
+            self._callbacks = Callbacks(lease, logs, pool, settings, foreground=self._run is not None)
             self._wakeups["callbacks"] = self._callbacks.wakeup
         if "scheduler" in roles:
             self._catalog = Catalog(lease, Inspector(zygote, settings.import_timeout), self._folder.path)

@@ -2,13 +2,15 @@
 
 import functools
 import inspect
+import json
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from triggerer.authoring.context import Context
 from triggerer.authoring.parameters import call_with_context, signature_of
 from triggerer.authoring.sensor import BaseSensorOperator
-from triggerer.errors import Explained, explain
+from triggerer.errors import CodeMissing, Explained
 from triggerer.runtime.calls import raised
 from triggerer.runtime.dag_files.finding import find_dag, find_task
 from triggerer.runtime.messages import Called, RunCallback
@@ -18,40 +20,43 @@ from triggerer.waits.specs import read_spec
 
 
 def run_callback(request: RunCallback) -> Called:
-    """Run every function of the kind, whichever of them fail."""
     try:
-        errors = [error for function in _callbacks(request) if (error := _error_of(function))]
-    except Exception as error:
+        functions = _functions(request)
+        if request.function is None:
+            return Called(json.dumps(list(functions)))
+        if request.function not in functions:
+            raise CodeMissing(f"{request.function} has just left the list")
+        resolved(functions[request.function]())
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         return raised(error, None)
-    return raised(Explained("\n".join(errors)), None) if errors else Called()
+    return Called()
 
 
-def _error_of(function: Callable[[], Any]) -> str | None:
-    try:
-        resolved(function())
-    except (Exception, SystemExit) as error:
-        return explain(error)
-    return None
-
-
-def _callbacks(request: RunCallback) -> list[Callable[[], Any]]:
+def _functions(request: RunCallback) -> dict[str, Callable[[], Any]]:
+    """By name, so that a later attempt knows which have run even if the list was edited meanwhile."""
     if request.spec:
         spec = read_spec(request.spec)
-        return [functools.partial(kill, revived(spec.classpath, spec.arguments), request.detail)]
+        return {"on_kill": lambda: kill(revived(spec.classpath, spec.arguments), request.detail)}
     if request.kind.startswith("dag_"):
         dag = find_dag(request.job)
         functions, context = dag.callbacks.get(request.kind.removeprefix("dag_"), []), Context(request.job, dag)
     else:
         task, context = find_task(request.job)
         if request.kind == "kill" and isinstance(task, BaseSensorOperator):
-            return [
-                functools.partial(kill, adapted(task.for_step(context).condition(context), request.job), request.detail)
-            ]
+            sensor = task.for_step(context)
+            return {"on_kill": lambda: kill(adapted(sensor.condition(context), request.job), request.detail)}
         functions = task.callbacks.get(request.kind, [])
     context["ti"].state = request.task_state
     context["reason"] = request.detail
     context["exception"] = Explained(request.detail) if request.detail and request.kind != "skipped" else None
-    return [functools.partial(_with_context, function, context) for function in functions]
+    named: dict[str, Callable[[], Any]] = {}
+    seen = Counter[str]()
+    for function in functions:
+        seen[name := getattr(function, "__qualname__", type(function).__name__)] += 1
+        named[f"{name} {seen[name]}"] = functools.partial(_with_context, function, context)
+    return named
 
 
 def _with_context(function: Callable[..., Any], context: Context) -> Any:

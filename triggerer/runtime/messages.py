@@ -116,11 +116,14 @@ class Called(Message):
 
 
 class RunCallback(Message):
+    """Calls one `function` of a callback. With none, the answer's value is the names of them all, as JSON."""
+
     kind: str
     job: Job
     task_state: str
     detail: str | None
     spec: bytes | None
+    function: str | None = None
 
 
 class Inspect(Message):

@@ -33,7 +33,7 @@ class WaitOptions(msgspec.Struct, omit_defaults=True, gc=False):
     tentative: bool = False  # See `Taker`.
 
 
-#: What a claim may come to. The store's `settle`, `settle_waits` and `exchange_callbacks` say what each leads to.
+#: What a claim may come to. The store's `settle`, `settle_waits` and `settle_and_claim_callbacks` carry it out.
 Kind = Literal[
     "event", "success", "skipped", "failed", "error", "rescheduled", "returned", "missing", "lost", "crashed",
     "progress", "restart", "done",

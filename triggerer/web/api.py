@@ -66,13 +66,6 @@ class PoolSize(Body):
     include_deferred: bool = False
 
 
-class Signal(Struct):
-    """`created` is false when the name has already had a signal with this key."""
-
-    name: str
-    created: bool
-
-
 endpoint("GET", "/status")(Client.status)
 endpoint("GET", "/pools")(Client.pools)
 endpoint("GET", "/dags")(Client.dags)
@@ -210,12 +203,14 @@ async def act_on_waits(client: Client, body: OnWaits) -> Changed:
 
 
 @endpoint("POST", "/signals/{name}", Right.SIGNAL, key="Idempotency-Key")
-async def send_signal(client: Client, name: str, body: Any, key: str | None = None) -> Signal:
-    """Send a signal. The whole body, any JSON or none, is its payload.
+async def send_signal(
+    client: Client, name: str, body: Any, key: str | None = None, dag_id: str | None = None, run_id: str | None = None
+) -> records.Signal:
+    """Send a signal, to any DAG, to one, or to one run. The whole body, any JSON or none, is its payload.
 
-    A second signal with the same name and key is dropped.
+    A second signal with the same name, key, DAG and run is dropped.
     """
-    return Signal(name, await client.signal(name, body, key))
+    return await client.signal(name, body, key, dag_id=dag_id, run_id=run_id)
 
 
 @endpoint("GET", "/openapi.json")

@@ -61,4 +61,7 @@ def _families(service: Any, pools: list[Any]) -> list[Metric]:
             "triggerer_oldest_unowned_wait_seconds", "For how long the oldest of those has had none.", service["oldest"]
         ),
         GaugeMetricFamily("triggerer_import_errors", "DAG files that cannot be used.", service["import_errors"]),
+        GaugeMetricFamily(
+            "triggerer_failed_callbacks", "Callbacks that were given up in the last day.", service["failed_callbacks"]
+        ),
     ]

@@ -17,10 +17,10 @@ for dag_id in ("daily", "other"):
 
 class Collects(BaseOperator):
     def execute(self, context):
-        self.defer(WebhookTrigger("part", 600), kwargs=dict(parts=[]))
+        self.defer(WebhookTrigger("part", 600, early=True), kwargs=dict(parts=[]))
     def execute_complete(self, context, event, parts):
         if len(parts := [*parts, event]) < 3:
-            self.defer(WebhookTrigger("part", 600), kwargs=dict(parts=parts))
+            self.defer(WebhookTrigger("part", 600, early=True), kwargs=dict(parts=parts))
         mark("collected", parts=parts)
         if context["try_number"] == 1:
             raise OSError("the first try fails")
@@ -81,7 +81,7 @@ async def test_a_signal_reaches_all_who_wait_and_an_early_one_reaches_one_run_of
 
 
 async def test_a_trial_in_the_foreground_leaves_a_kept_signal_for_the_service(service):
-    file = service.write("from sensors import WebhookSensor\nwith DAG('d'): WebhookSensor(task_id='go', timeout=5)")
+    file = service.write("from sensors import WebhookSensor\nwith DAG('d'): WebhookSensor(task_id='go', early=True)")
     await service.serve()
     await service.client.signal("go", 1)
     assert (await service.command("run", file)).returncode == 0
@@ -93,7 +93,7 @@ async def test_a_signal_wakes_a_deferred_task_in_its_own_durable_commit(service)
     await service.serve("--roles", "scheduler,worker")
     run = await service.client.start("many")
     await service.reach("deferred", 40)
-    sent = "select send_signal('many/0', 'k', '1'), current_setting('synchronous_commit')"
+    sent = "select (send_signal('many/0', 'k', '1', '', '')).created, current_setting('synchronous_commit')"
     assert tuple((await service.sql(sent))[0]) == (True, "on")
     assert [task.result for task in (await service.client.result(run)).tasks] == [1, None] * 20
 
@@ -145,9 +145,9 @@ async def test_a_late_question_from_a_wait_that_has_ended_uses_up_no_signal(serv
             Retries(task_id="t", retries=1, retry_delay=0)
     """)
     await service.serve()
-    await service.client.signal("go", "first")
-    await service.client.signal("go", "second")
-    run = await service.client.start("d")
+    for payload in ("first", "second"):
+        await service.client.signal("go", payload, dag_id="d", run_id="r")
+    run = await service.client.start("d", run_id="r")
     for moment in ("retrying", "asked"):
         await until(lambda: service.marks(moment))  # noqa: B023
         service.raise_flag(moment)
@@ -192,7 +192,8 @@ async def test_a_task_that_waits_again_gets_the_next_signal_however_it_waits(ser
     await service.serve()
     sent = ["a1", "a2", "a3", "b1", "b2", "b3"]
     for payload in sent:
-        await service.client.signal(payload[0], payload)
-    results = {task.task_id: task.result for task in (await service.run("d", timeout=60)).tasks}
+        await service.client.signal(payload[0], payload, dag_id="d", run_id="r")
+    run = await service.client.start("d", run_id="r")
+    results = {task.task_id: task.result for task in (await service.client.wait(run, timeout=60)).tasks}
     assert results == dict.fromkeys(results, sent[:3]) | {"either": sent}
     assert len(service.marks("got")) == 2 * len(MODES) * 3

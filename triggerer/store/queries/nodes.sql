@@ -24,8 +24,8 @@ select kind, token from triggerer.take_notices($1, $2);
 -- name: sweep
 select * from triggerer.sweep($1, $2);
 
--- name: exchange_callbacks
-select * from triggerer.exchange_callbacks($1, $2, $3, $4);
+-- name: settle_and_claim_callbacks
+select * from triggerer.settle_and_claim_callbacks($1, $2, $3, $4);
 
 -- name: store_events
 select triggerer.store_events($1, $2, $3, $4, $5, $6, $7);

@@ -1,17 +1,28 @@
 -- What the triggers for signals, queues and changes ask.
 
+-- name: check_signals
+select * from triggerer.check_signals(array(
+    select n::triggerer.taker from unnest($1::bigint[], $2::bigint[], $3::int[], $4::boolean[], $5::text[], $6::boolean[]) n));
+
 -- name: take_signals
+-- Uses up the signals that a wait has taken tentatively.
 select * from triggerer.take_signals(array(
-    select n::triggerer.taker from unnest($1::bigint[], $2::bigint[], $3::int[], $4::boolean[], $5::text[]) n));
+    select n::triggerer.taker from unnest($1::bigint[], $2::bigint[], $3::int[], $4::boolean[], $5::text[], '{}'::boolean[]) n));
 
 -- name: signalled_since
--- The latest signal's id, and the names that have had one since $1, or lately if that is null.
-select latest, array(select distinct name from triggerer.signal where id > coalesce($1, latest - 10000))
+-- The latest signal's id, and the topics of those since $1, or of the last ones if that is null.
+select latest, array(
+    select distinct triggerer.signal_topic(name, dag_id, run_id) from triggerer.signal where id > coalesce($1, latest - 10000))
 from (select coalesce(max(id), 0) as latest from triggerer.signal) newest;
 
+-- name: watch_signal
+insert into triggerer.awaited_signal (name, task, wait) values ($1, $2, 0) on conflict (name, task) do update set since = now();
+
 -- name: signals_after
+-- For a watcher, which belongs to no DAG.
 select id, key, payload from triggerer.signal
-where name = $1 and id > $2 and ($2 > 0 or sent_at > now() - triggerer.signal_lifetime()) order by id limit 20;
+where name = $1 and run_id = '' and dag_id = '' and id > $2 and ($2 > 0 or sent_at > now() - triggerer.signal_lifetime())
+order by id limit 20;
 
 -- name: leave_parcels
 select triggerer.leave_parcels($1, $2, $3, $4);

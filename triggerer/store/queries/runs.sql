@@ -51,4 +51,7 @@ where id between triggerer.first_task($1) and triggerer.last_task($1) order by i
 select * from triggerer.cancel_run($1);
 
 -- name: send_signal
-select triggerer.send_signal($1, $2, $3);
+select * from triggerer.send_signal($1, $2, $3, $4, $5);
+
+-- name: names_awaited_near
+select * from triggerer.names_awaited_near($1, $2, $3);

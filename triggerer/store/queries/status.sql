@@ -49,6 +49,17 @@ select queue, sum(waits)::bigint as waits, sum(tasks)::bigint as tasks from (
 -- name: import_errors
 select file, error, since from triggerer.import_error order by file;
 
+-- name: latest_failed_callbacks
+select distinct on (given_up) *, count(*) over (partition by given_up) from triggerer.callback_failure
+where not given_up or since > now() - interval '1 day' order by given_up desc, since desc;
+
+-- name: failed_callbacks_of_run
+select * from triggerer.callback_failure
+where task between triggerer.first_task($1) and triggerer.last_task($1) order by since desc limit 100;
+
+-- name: failed_callbacks_of_tasks
+select * from triggerer.callback_failure where task = any($1::bigint[]) order by since;
+
 -- name: set_pool
 select triggerer.set_pool($1, $2, $3);
 
@@ -59,6 +70,7 @@ select triggerer.apply_pool($1);
 -- A wait whose time is still far off has no owner on purpose, and does not count.
 select count(*) as unowned, coalesce(triggerer.epoch(now()) - triggerer.epoch(min(greatest(start_at, unowned_at))), 0) as oldest,
     (select count(*) from triggerer.import_error) as import_errors,
+    (select count(*) from triggerer.failed_callback where failed_at > now() - interval '1 day') as failed_callbacks,
     array(select unnest(roles) from triggerer.node where heartbeat_at > now() - lease and run is null and not draining) as roles
 from triggerer.trigger where node is null and start_at <= now() and queue not like 'run:%';
 

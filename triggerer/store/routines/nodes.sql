@@ -251,27 +251,3 @@ begin
         (select min(heartbeat_at + lease) from node where heartbeat_at + lease > now())
     )) - epoch(clock_timestamp());
 end $$;
-
--- Records how callbacks went, and claims up to `want` more, each with the job of its task.
-create or replace function exchange_callbacks(node_id text, node_session bigint, outcomes outcome[], want int)
-returns table (id bigint, token bigint, kind text, try_number int, task_state text, detail text, spec bytea, memory text,
-    about job)
-language plpgsql as $$
-#variable_conflict use_column
-declare me node := enter(node_id, node_session);
-begin
-    update callback c set node = null, token = null, due_at = now() + interval '2 seconds',
-        crashes = c.crashes + (o.kind = 'crashed')::int
-    from unnest(outcomes) o where c.id = o.id and c.token = o.token and (
-        o.kind = 'crashed' and c.crashes < 3
-        or o.kind = 'missing' and c.created_at + make_interval(secs => o.value::float8) > now());
-    delete from callback c using unnest(outcomes) o where c.id = o.id and c.token = o.token;
-    return query with claimed as (
-        update callback set node = node_id, token = nextval('claim_token') where id = any(array(
-            select id from callback where node is null and queue = any(me.queues) and due_at <= now()
-            order by due_at, id limit want))
-        returning *
-    )
-    select c.id, c.token, c.kind, c.try_number, c.task_state::text, c.detail, c.spec, c.memory, j
-    from claimed c join job j on j.id = c.task order by c.id;
-end $$;

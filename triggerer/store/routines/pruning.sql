@@ -1,7 +1,8 @@
 -- Deletes what is past its retention, in batches.
 --
--- Each search runs before the state lock is taken, and its finds are checked again under the lock. Ids grow with time,
--- so a search ends where the rows become too young. It steps over old rows that must stay.
+-- A run or a graph may have 100,000 tasks, so they are deleted under their own rows' locks, without the state lock. Each
+-- search takes no lock, and its finds are checked again once they are locked. Ids grow with time, so a search ends where
+-- the rows become too young. It steps over old rows that must stay.
 
 create or replace function prune_runs(cutoff timestamptz) returns boolean language plpgsql as $$
 declare old bigint[];
@@ -12,13 +13,15 @@ begin
                 select id, graph, ended_at from run r
                 where created_at >= cutoff or ended_at < cutoff
                     and not exists (select from callback where task between first_task(r.id) and last_task(r.id))
+                    and id not in (select unnest(runs) from postponed)
                 order by id limit 500) r
             join graph g on g.id = r.graph where r.ended_at < cutoff) counted
         where tasks_before < 2000);
+    -- `act` has a share of this lock until its change is done or postponed. Only the next statement is sure to see that.
+    old := array(select id from run where id = any(old) for update skip locked);
     if old = '{}' then return false; end if;
-    perform lock_state();
     with doomed as (
-        delete from run r where id = any(old) and ended_at < cutoff
+        delete from run r where id = any(old) and ended_at < cutoff and id not in (select unnest(runs) from postponed)
             and not exists (select from callback where task between first_task(r.id) and last_task(r.id))
         returning first_task(id) as low, last_task(id) as high, id, dag_id, run_id, logical_date, created_at, state
     ), outcomes as (
@@ -39,18 +42,26 @@ begin
     return true;
 end $$;
 
--- Gives up what nobody came back for, which would keep its run for ever: a run of `triggerer run` that was never
--- continued, and a callback that no node took.
-create or replace function prune_abandoned(cutoff timestamptz) returns void language plpgsql as $$
-declare old bigint[];
+-- Gives up what nobody came back for, which would keep its run for ever: a callback that no node took, and a run of
+-- `triggerer run` that was never continued. Returns whether there may be more.
+create or replace function prune_abandoned(cutoff timestamptz) returns boolean language plpgsql as $$
+declare old bigint[]; abandoned bigint;
 begin
-    old := array(select id from run where state = 'running' and private_file is not null and created_at < cutoff);
-    if old = '{}' and not exists (select from callback where node is null and created_at < cutoff) then return; end if;
-    perform lock_state();
-    perform cancel_run(key) from unnest(old) key
-    where not exists (select from node where run = key)
-        and not exists (select from task where id between first_task(key) and last_task(key) and since >= cutoff);
-    delete from callback where node is null and created_at < cutoff;
+    old := array(select id from callback where node is null and created_at < cutoff limit 2000 for update skip locked);
+    perform give_up_callbacks(old);
+    if old <> '{}' then return true; end if;
+    select id into abandoned from run r
+    where state = 'running' and private_file is not null and created_at < cutoff and not cancelled
+        and not exists (select from node where run = r.id)
+        and not exists (select from task where id between first_task(r.id) and last_task(r.id) and since >= cutoff)
+    limit 1;
+    if not found then return false; end if;
+    begin
+        perform cancel_run(abandoned);  -- It takes the state lock only once it has chosen the tasks.
+        if exists (select from node where run = abandoned) then raise sqlstate 'TRU01'; end if;
+    exception when sqlstate 'TRU01' then null;  -- Someone continued it meanwhile, so the cancel is undone.
+    end;
+    return true;
 end $$;
 
 -- An event stays while a DAG has yet to get it, and while a run that it started is kept.
@@ -67,6 +78,11 @@ begin
          order by id limit 2000 + (select count(*) from used))
         except select id from used limit 2000)
     into old;
+    -- The lock keeps out a watcher that sees a key again. Large payloads take long to delete, so fewer go at once.
+    old := array(
+        select id from (select id, sum(pg_column_size(payload)) over (order by id) - pg_column_size(payload) as bytes_before
+                        from asset_event where id = any(old)) sized
+        where bytes_before < 4000000);
     if old = '{}' then return false; end if;
     perform lock_state();
     delete from asset_event where id = any(old) and seen_at < cutoff;
@@ -91,16 +107,24 @@ begin
     delete from parcel where (watcher, key) in (
         select watcher, key from parcel where left_at < now() - interval '14 days' limit 2000 for update skip locked);
     if found then return true; end if;
+    delete from awaited_signal where (name, task) in (
+        select name, task from awaited_signal a
+        where not exists (select from trigger where id = a.task) and not is_awaited(a) limit 2000 for update skip locked);
+    if found then return true; end if;
+    delete from failed_callback where id = any(array(
+        select id from failed_callback where failed_at < least(cutoff, now() - interval '1 day')
+        limit 2000 for update skip locked));
+    if found then return true; end if;
+    if prune_abandoned(least(cutoff, now() - interval '1 day')) then return true; end if;
 
     cutoff := least(cutoff, now() - interval '1 hour');
     delete from watcher where digest is null and changed_at < cutoff;
+    if found then return true; end if;
     unused := array(select id from graph where used_at < cutoff except select graph from dag);
-    if unused <> '{}' then
-        unused := array(select unnest(unused) except select graph from dag except select graph from run limit 100);
-    end if;
-    perform prune_abandoned(least(cutoff, now() - interval '1 day'));
     if unused = '{}' then return false; end if;
-    perform lock_state();
-    delete from graph where id = any(unused) and used_at < cutoff;
+    unused := array(select unnest(unused) except select graph from dag except select graph from run limit 100);
+    -- Whoever is about to use a graph has saved it, which locks its row and renews `used_at`.
+    delete from graph where id = any(array(
+        select id from graph where id = any(unused) and used_at < cutoff for update skip locked));
     return found;
 end $$;

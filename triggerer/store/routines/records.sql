@@ -11,5 +11,5 @@ create type deferral as (
     grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea, signal text, finishes boolean,
     number int
 );
--- A wait that asks for a signal. A tentative one does not use it up.
-create type taker as (id bigint, token bigint, wait int, tentative boolean, name text);
+-- A wait that asks for a signal. A tentative one does not use it up. An early one takes those from before its run.
+create type taker as (id bigint, token bigint, wait int, tentative boolean, name text, early boolean);
