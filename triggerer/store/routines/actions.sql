@@ -9,8 +9,8 @@ begin
     perform kill_waits(ids, reason);
 end $$;
 
--- Makes tasks pending again, as if they had never run.
-create or replace function reopen(ids bigint[]) returns void language plpgsql as $$
+-- Makes tasks pending again, as if they had never run. One that is `cleared` takes no signal from before.
+create or replace function reopen(ids bigint[], cleared boolean) returns void language plpgsql as $$
 begin
     insert into attempt (task, try_number, error)
     select id, try_number, error from task where id = any(ids) and error is not null and try_number > 0
@@ -30,6 +30,7 @@ begin
         where t.id = any(ids) group by 1) n
     where r.id = n.run;
     update task set state = 'pending', since = now(), trail = stamp(trail, 'pending'), tries_before = try_number,
+        cleared_at = case when cleared then now() else cleared_at end,
         token = null, due_at = null, first_started = null, try_started = null, missing_since = null, crashes = 0,
         woken = false, method = null, kwargs = null, event = null, memory = null, result = null, error = null
     where id = any(ids);
@@ -41,7 +42,7 @@ create or replace function carry_out(ids bigint[], new_state task_state, reason 
 begin
     perform interrupt(ids, reason);
     if new_state = 'pending' then
-        perform reopen(ids);
+        perform reopen(ids, reason = 'cleared');
     else
         perform finish(array_agg(outcome(id, new_state::text, case when new_state = 'failed' then 'marked failed' end)))
         from task where id = any(ids) and not has_ended(state);
