@@ -21,9 +21,10 @@ from triggerer.roles.children.process import Crashed
 from triggerer.roles.lease import Lease
 from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.wakeup import Wakeup
-from triggerer.runtime.messages import Called, Outcome, RunCallback
+from triggerer.runtime.messages import Called, RunCallback
 from triggerer.settings import Settings
 from triggerer.waits.options import Trouble
+from triggerer.waits.records import Outcome
 from triggerer.wording import callback_name
 
 CALLBACK_SECONDS = 300.0

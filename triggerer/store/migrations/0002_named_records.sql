@@ -51,7 +51,12 @@ alter table task
     alter trail type trail using trail_of_numbers(trail),
     alter trail set default row('{}', '{}')::trail,
     alter memory type text using memory_of_lines(memory),
+    add sensor text,  -- With `method` and `kwargs`: its `Resume`.
+    add starts_over boolean not null default false,  -- Its last try failed, and no wait has stored the memory since.
     add rejudge boolean not null default false;  -- An upstream task was cleared since its trigger rule let it start.
+update task set method = 'execute', sensor = kwargs, kwargs = null where method = 'execute again';
+-- A wait in reschedule mode had no row. Its next step makes one.
+update task set due_at = now() where state = 'up_for_reschedule';
 update callback set memory = memory_of_lines(memory);
 update watcher set memory = memory_of_lines(memory);
 drop function memory_of_lines, trail_of_numbers;
@@ -70,7 +75,7 @@ alter table task
     add constraint running_task_has_a_claim
         check (state <> 'running' or holds and node is not null and token is not null),
     add constraint only_a_paused_task_is_due
-        check ((due_at is not null) = (state = 'up_for_reschedule' or state = 'up_for_retry')),
+        check (state = 'up_for_reschedule' or (due_at is not null) = (state = 'up_for_retry')),
     add constraint ended_task_holds_no_slot check (state < 'success' or not holds),
     add constraint deferred_task_has_a_method check (state <> 'deferred' or method is not null);
 
@@ -96,7 +101,11 @@ alter table watcher
     alter source drop expression,
     add wait bigint not null unique default nextval('run_id_seq') << 20;
 update watcher set digest = split_part(digest, '@', 1);
+create type driver as enum ('triggerer', 'worker', 'step');
 alter table trigger
+    -- Whose loop drives it. A step's has no `node`, and has its task's token while that runs.
+    add driver driver not null default 'triggerer',
+    add problem text,  -- Why the present code cannot load it.
     add watcher int references watcher,
     add has_memory boolean not null default true;  -- Else its first claim need not look for any.
 update trigger t set id = w.wait, watcher = w.id from watcher w where t.id = -w.id;
@@ -107,6 +116,22 @@ alter table trigger
     add constraint watcher_never_ends check (watcher is null or deadline is null and signal is null and not has_on_kill),
     add constraint owned_wait_has_a_token check (node is null or token is not null),
     add constraint deadline_has_an_outcome check (deadline is null or overdue is not null and sweep_at is not null);
+
+drop index trigger_unowned;
+create index trigger_unowned on trigger (driver, queue, start_at) where node is null and driver <> 'step';
+create index trigger_unloadable on trigger (id) where problem is not null;
+
+-- A worker's loop drives the waits in reschedule mode, so a queue that has any needs one.
+create or replace view backlog as
+select queue::text, sum(waits)::bigint as waits, sum(queued)::bigint as queued_tasks, sum(running)::bigint as running_tasks
+from (
+    select queue, count(*) filter (where driver = 'triggerer') as waits, 0 as queued, bool_or(driver = 'worker')::int as running
+    from trigger where start_at <= now() group by queue
+    union all select queue, 0, 1, 0 from task where state = 'queued'
+    union all select queue, 0, 0, 1 from task where state = 'running'
+) live
+where queue not like 'run:%'
+group by queue;
 
 alter table callback
     add constraint callback_kind
@@ -133,3 +158,21 @@ create table pruned_run (
     constraint one_pruned_run_for_each_date primary key (dag_id, logical_date)
 );
 create index pruned_run_by_age on pruned_run (pruned_at);
+
+-- How far a group of readers has got in a partition of a log, such as a Kafka topic's. See routines/positions.sql.
+create table log_position (
+    id bigint generated always as identity primary key,
+    read_to bigint not null,  -- The offset after the last message that was read.
+    spent_to bigint not null,  -- The first message before that which was left for other readers, or else `read_to`.
+    taken bigint,  -- Set if the last message was taken: to its timestamp, or to 0 if that is not known.
+    at timestamptz not null default now(),
+    source text collate "C" not null,
+    topic text collate "C" not null,
+    part int not null,
+    constraint position_is_ordered check (0 <= spent_to and spent_to <= read_to)
+);
+create index log_position_of_part on log_position (source, topic, part, read_to);
+
+-- A message of a queue that a wait has taken. It is known if it comes again, as when its delete has failed.
+create table taken_message (fingerprint bigint primary key, at timestamptz not null default now());
+create index taken_message_by_age on taken_message (at);

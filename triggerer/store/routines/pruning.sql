@@ -109,7 +109,7 @@ begin
     if found then return true; end if;
     delete from awaited_signal where (name, task) in (
         select name, task from awaited_signal a
-        where not exists (select from trigger where id = a.task) and not is_awaited(a) limit 2000 for update skip locked);
+        where not exists (select from trigger where id = a.task and created_at <= a.since) limit 2000 for update skip locked);
     if found then return true; end if;
     delete from failed_callback where id = any(array(
         select id from failed_callback where failed_at < least(cutoff, now() - interval '1 day')

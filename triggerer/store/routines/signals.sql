@@ -5,10 +5,7 @@ create or replace function signal_lifetime() returns interval language sql immut
 -- Whether the wait that asked for a name still goes on, and has been given no signal of that name.
 create or replace function is_awaited(a awaited_signal) returns boolean language plpgsql stable as $$
 begin
-    return coalesce(a.since >= coalesce(
-            (select created_at from trigger where id = a.task),
-            (select try_started from task where id = a.task and method is null and waits < a.wait
-                and state in ('running', 'up_for_reschedule', 'queued'))), false)
+    return coalesce(a.since >= (select created_at from trigger where id = a.task), false)
         and not exists (
             select from signal_receipt x join task t on t.id = x.task
             where x.task = a.task and x.wait = a.wait and (
@@ -19,10 +16,10 @@ end $$;
 create or replace function await_signals(takers taker[]) returns void language plpgsql as $$
 begin
     insert into awaited_signal (name, task, wait)
-    select distinct on (n.name, n.id) n.name, n.id, n.wait from unnest(takers) n join task t using (id)
-    where holds_claim(t, n.token) and not exists (
-        select from awaited_signal a where a.name = n.name and a.task = n.id and a.wait = n.wait
-            and a.since >= coalesce((select created_at from trigger where id = n.id), t.try_started))
+    select distinct on (n.name, n.id) n.name, n.id, n.wait from unnest(takers) n join trigger w using (id)
+    where not exists (
+        select from awaited_signal a where a.name = n.name and a.task = n.id and a.since >= w.created_at)
+        and (select holds_claim(t, n.token) from task t where t.id = n.id)
     order by n.name, n.id
     on conflict (name, task) do update set wait = excluded.wait, since = now();
     perform set_config('synchronous_commit', 'off', true);  -- The next check would note it again.
