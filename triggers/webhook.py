@@ -103,6 +103,9 @@ class WebhookTrigger(PollingTrigger):
         events: dict[tuple[int, str], TriggerEvent] = {}
         for name, payload, tasks in await host().query("check_signals", *zip(*takers, strict=True)):
             events |= dict.fromkeys(((task, name) for task in tasks), TriggerEvent(values.decode(payload)))
+        for trigger, (task, *_) in zip(triggers, takers, strict=True):
+            if trigger._taker is None and (task, trigger.name) in events:
+                current_wait.get().took_signal(trigger.name)
         return [events.get((task, name)) or NotYet(f"no signal {name!r} has come") for task, *_, name, _ in takers]
 
     async def stream(self) -> AsyncIterator[TriggerEvent]:

@@ -149,13 +149,14 @@ def fresh(value: Any, leaf: Callable[[Any], Any] = lambda value: value) -> Any:
 class Context(MutableMapping[str, Any]):
     """A mapping that works each value out when it is first read: most steps read few."""
 
-    __slots__ = ("_made", "dag", "ended", "job")
+    __slots__ = ("_made", "dag", "ended", "job", "signals")
     job: Job
     dag: DAG
 
     def __init__(self, job: Job, dag: DAG) -> None:
         self.job, self.dag = job, dag
         self._made: dict[str, Any] = {}
+        self.signals: list[str] | None = None  # For the `poke` of a part: the names of those that it has been given.
         self.ended: Any = None  # The step's end, once a wait has decided it.
 
     def __getitem__(self, name: str) -> Any:

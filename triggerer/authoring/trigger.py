@@ -198,6 +198,9 @@ class CurrentWait(Protocol):
     @property
     def taker(self) -> Taker: ...
 
+    def took_signal(self, name: str) -> None:
+        """Its check was given this signal. A tentative wait uses it up only if its event is used."""
+
     @property
     def state(self) -> dict[str, Any]:
         """The task's `context["state"]`. It is stored when a check changes it."""

@@ -34,6 +34,7 @@ def request(function: UserFunction, args: tuple[Any, ...], as_check: bool) -> Ca
         values.encode(list(args), f"the input of {function.label}", objects=True, limit=MAX_ARGUMENT_BYTES),
         as_check,
         encode_state(wait.state, wait.unsaved or wait.memory if isinstance(wait, Wait) else None) if wait else None,
+        wait is not None and wait.taker.tentative,
     )
 
 
@@ -44,6 +45,8 @@ def result_of(call: Call, called: Called) -> Any:
         wait.state.update(decode_state(called.memory))
         if isinstance(wait, Wait):
             wait.unsaved = called.memory
+    for name in called.signals or ():
+        current_wait.get().took_signal(name)
     if called.trouble:
         raise Relayed(called.value, called.trouble, called.retry_after)
     return values.decode(called.value)
@@ -61,6 +64,7 @@ class Invocation:
             return
         owner: Any
         owner, self.context = find(msgspec.structs.replace(call.job, memory=call.memory))
+        self.context.signals = [] if call.tentative else None
         *way, name = call.path.split(".")
         try:
             for part in way:
@@ -90,7 +94,8 @@ class Invocation:
                 result = [False, result.reason, result.check_in]
             else:
                 result = [bool(read_answer(result)), None, None]
-        return Called(values.encode(result, f"the result of {self.call.label}"), self.memory())
+        signals = None if self.context is None else self.context.signals
+        return Called(values.encode(result, f"the result of {self.call.label}"), self.memory(), signals=signals)
 
     def memory(self) -> str | None:
         return (

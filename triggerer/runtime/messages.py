@@ -55,6 +55,7 @@ class Call(Message):
     arguments: str
     as_check: bool
     memory: str | None
+    tentative: bool = False  # See `Taker`.
 
 
 class Called(Message):
@@ -62,6 +63,7 @@ class Called(Message):
     memory: str | None = None
     trouble: Trouble | None = None
     retry_after: float | None = None
+    signals: list[str] | None = None  # The names of those that it took tentatively.
 
 
 class RunCallback(Message):

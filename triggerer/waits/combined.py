@@ -83,6 +83,9 @@ class _Part(Waits):
         """One whose outcome is on its way has not."""
         return not self.running or bool(self.live and self.wait and self.wait.has_looked(since))
 
+    def took_signal(self, name: str) -> None:
+        self.record.signals = sorted({*self.record.signals, name})
+
     def said(self) -> tuple[str, bool]:
         """Its latest reason, and whether that is a fault."""
         if self.record.end is None and self.wait and self.wait.log.entries:
@@ -134,7 +137,6 @@ class CombinedWait(Wait):
             for part in parts:
                 spec = Spec(*self.trigger.parts[part.name], self._options_of(part), self.try_number)
                 part.wait = await self._make(spec)
-                spec.options.tentative = bool(_signals_of(part.wait))
             final, self.task = self._decide(), None
             if final:
                 self.finish(final)
@@ -154,7 +156,7 @@ class CombinedWait(Wait):
         limit = own.pop("limit_seconds", math.inf)
         if self.options.started + limit < (self.options.deadline or math.inf):
             own |= {"deadline": self.options.started + limit, "limit_seconds": limit, "limit_name": SENSOR_TIMEOUT}
-        return msgspec.structs.replace(self.options, **own)
+        return msgspec.structs.replace(self.options, tentative=True, **own)
 
     def rivals_of(self, part: _Part) -> list[_Part]:
         """The parts that are listed before it, and would win if they were ready too."""
@@ -190,7 +192,7 @@ class CombinedWait(Wait):
             pass  # It has made its last check, at the whole's deadline.
         elif outcome.kind in ("event", "success"):
             record.end, record.value, record.reason, record.faulted = "event", outcome.value, "", False
-            record.signals, record.acked = _signals_of(wait), outcome.acked
+            record.signals, record.acked = sorted({*record.signals, *_signals_of(wait)}), outcome.acked
             record.part = self._key(part.name) if outcome.acked else ""
         elif outcome.kind in ("failed", "skipped"):
             record.end, record.reason = outcome.kind, outcome.error or ""

@@ -18,7 +18,7 @@ class PartRecord(msgspec.Struct, omit_defaults=True):
     value: str | None = None
     acked: bool = False  # Its event is gone from its source, so this is the only copy.
     part: str = ""  # With `acked`: which trigger it is from, by name and arguments; from version 1, by name.
-    signals: list[str] = []  # The names of the signals in its event.
+    signals: list[str] = []  # The names of the signals that it has been given.
     # The rest is kept up only when the part ends.
     reason: str = ""
     faulted: bool = False
@@ -55,7 +55,7 @@ class PartRecords(msgspec.Struct, omit_defaults=True):
         return PartRecords(number, try_number, parts=parts, held=held)
 
     def signals(self) -> list[str]:
-        return sorted({name for found in self.parts.values() for name in found.signals})
+        return sorted({name for found in self.parts.values() if found.end == "event" for name in found.signals})
 
 
 def for_new_try(memory: str | None) -> str | None:

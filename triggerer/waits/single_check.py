@@ -18,9 +18,14 @@ class _SingleCheck:
 
     def __init__(self, context: Context) -> None:
         job = context.job
-        self.id, self.try_number, self.taker = job.id, job.try_number, Taker(job.id, job.token, job.waits + 1)
+        self.id, self.try_number, self._signals = job.id, job.try_number, context.signals
+        self.taker = Taker(job.id, job.token, job.waits + 1, tentative=context.signals is not None)
         self.state: dict[str, Any] = context["state"]
         self.is_last_check = host().now() >= (job.deadline or math.inf)
+
+    def took_signal(self, name: str) -> None:
+        if self._signals is not None:
+            self._signals.append(name)
 
     def note(self, reason: str, fault: bool = False) -> None:
         """A check gives its reason in its answer."""

@@ -99,6 +99,9 @@ class Wait:
     def taker(self) -> Taker:
         return Taker(self.id, self.token, self.options.number, self.options.tentative)
 
+    def took_signal(self, name: str) -> None:
+        self.waits.took_signal(name)
+
     @property
     def state(self) -> dict[str, Any]:
         if self._state is None:
@@ -252,6 +255,9 @@ class Waits:
         self.live: dict[int, Wait] = {}
         self.closing: set[asyncio.Task[None]] = set()
         self._cancelled: dict[asyncio.Task[None], str] = {}
+
+    def took_signal(self, name: str) -> None:
+        """Only the parts of a combined wait have to remember it."""
 
     def keep(self, task: asyncio.Task[None]) -> None:
         """Hold a task that outlives its wait, until it ends."""
