@@ -185,7 +185,7 @@ class _TestHost(StepHost):
                 return [[name, values.encode(known[name], name)] for name in names or known if name in known]
             case "keep_parts", _:
                 return [[True]]
-            case "read_positions" | "keep_positions" | "taken_messages", _:
+            case "read_positions" | "keep_positions" | "taken_messages" | "store_on_kill", _:
                 pass
             case _:
                 raise UsageError("this task reads the service's database, so test it with `triggerer run`")

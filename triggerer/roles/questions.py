@@ -27,6 +27,8 @@ class Questions:
             outcome = Outcome(*ask.args[0])
             outcome.error = outcome.error and mask(outcome.error)
             ask.args[0] = msgspec.structs.astuple(outcome)
+        if ask.question == "store_on_kill":
+            ask.args[0] = self._keyring.seal(ask.args[0])
         if ask.patient:
             async with self._asking:
                 return await self._database.insist(ask.question, *ask.args)

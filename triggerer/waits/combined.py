@@ -19,7 +19,7 @@ from triggerer.waits.options import SENSOR_TIMEOUT, Trouble, WaitOptions, verdic
 from triggerer.waits.part_records import PartRecord, PartRecords
 from triggerer.waits.parts import CombinedTrigger
 from triggerer.waits.records import Outcome
-from triggerer.waits.specs import Spec
+from triggerer.waits.specs import Spec, write_spec
 from triggerer.waits.wait import CLEANUP_SECONDS, Wait, Waits, until
 
 
@@ -254,8 +254,11 @@ class CombinedWait(Wait):
 
     def _kill(self, part: _Part, reason: str) -> None:
         async def contained(trigger: Any) -> None:
-            with contextlib.suppress(Exception):
+            try:
                 await asyncio.wait_for(kill(trigger, reason), CLEANUP_SECONDS)
+            except Exception:  # As a stored callback it is tried again, and its error is shown.
+                spec = write_spec(Spec(*self.trigger.parts[part.name], WaitOptions()))
+                await host().query("store_on_kill", spec, self.id, reason)
 
         if part.wait and type(part.wait.trigger).on_kill is not BaseTrigger.on_kill:
             self.waits.keep(self.waits.sink.spawn(contained(part.wait.trigger), self.token))

@@ -24,6 +24,14 @@ select id, key, payload from triggerer.signal
 where name = $1 and run_id = '' and dag_id = '' and id > $2 and ($2 > 0 or sent_at > now() - triggerer.signal_lifetime())
 order by id limit 20;
 
+-- name: store_on_kill
+-- For a part of a combined wait. The lock keeps the run from being pruned under it.
+with stored as (
+    insert into triggerer.callback (task, kind, try_number, task_state, detail, spec, queue)
+    select t.id, 'kill', t.try_number, t.state, $3, $1, t.queue
+    from triggerer.task t join triggerer.run r on r.id = triggerer.run_of(t.id) where t.id = $2 for key share of r)
+select true from triggerer.hint('callbacks');
+
 -- name: leave_parcels
 select triggerer.leave_parcels($1, $2, $3, $4);
 
