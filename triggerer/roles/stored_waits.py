@@ -48,8 +48,10 @@ class StoredWaits(WaitStore):
         return claims
 
     def report(self, news: News, answer: Answer) -> None:
-        for token in news.confirm:
-            self._writer.confirm(token, functools.partial(lambda token, stored: answer(Stored(token, stored)), token))
+        def tell(token: int, stored: bool) -> None:
+            answer(Stored(token, stored))
+
+        refused = {token for token in news.confirm if not self._writer.confirm(token, functools.partial(tell, token))}
         for wait_id, text in news.reports:
             self._logs.report(wait_id, text)
         for wait_id, try_number, text in news.printed:
@@ -58,7 +60,7 @@ class StoredWaits(WaitStore):
             self._emitted.extend((event, answer) for event in news.emitted)
             self._events_wakeup.set()
         if news.outcomes:
-            self._writer.from_waits(news.outcomes)
+            self._writer.from_waits([outcome for outcome in news.outcomes if outcome.token not in refused])
 
     async def store_events(self) -> None:
         """Store watchers' events, then tell each watcher how far that got, so that it may acknowledge and go on."""

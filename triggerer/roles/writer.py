@@ -42,9 +42,13 @@ def _outcome_size(outcome: Outcome) -> int:
     return len(outcome.value or "")
 
 
-def _latest(outcomes: list[Outcome]) -> Iterable[Outcome]:
-    """Only a wait's last change of state: of two in one statement, PostgreSQL would keep either."""
-    return {(outcome.token, outcome.kind): outcome for outcome in outcomes}.values()
+def _one_of_each(outcomes: list[Outcome]) -> Iterable[Outcome]:
+    """A wait's last change of state, and its first end: of two in one statement, PostgreSQL would keep either."""
+    kept: dict[tuple[int, str], Outcome] = {}
+    for outcome in outcomes:
+        if (key := (outcome.token, outcome.kind)) not in kept or outcome.kind in NOT_FINAL:
+            kept[key] = outcome
+    return kept.values()
 
 
 class Writer:
@@ -54,6 +58,7 @@ class Writer:
         self.free_slots: Callable[[], int] = lambda: 0
         self.start: Callable[[list[Any]], None] = lambda jobs: None
         self.deferred: Callable[[], None] = lambda: None
+        self.holds_wait: Callable[[int], bool] = lambda token: False  # No longer once it has reported its end.
         self._from_waits: deque[Outcome] = deque()
         self._from_tasks: deque[Outcome] = deque()
         self._deferrals: deque[Deferral] = deque()
@@ -76,9 +81,17 @@ class Writer:
         self._deferrals.append(deferral)
         self.wakeup.set()
 
-    def confirm(self, token: int, tell: Callable[[bool], None]) -> None:
-        """Call `tell` with whether the event of this claim was stored, once that is known."""
+    def confirm(self, token: int, tell: Callable[[bool], None]) -> bool:
+        """Call `tell` with whether this claim's event was stored. Returns whether the event is to be written at all.
+
+        A wait that moves between loops may fire in both. The store knows an event only by its claim, so it would vouch
+        for the second too. That one is refused here, and stays with its source.
+        """
+        if not self.holds_wait(token):
+            tell(False)
+            return False
         self._to_confirm[token] = tell
+        return True
 
     @property
     def idle(self) -> bool:
@@ -110,7 +123,7 @@ class Writer:
             if not self._writing and not want:
                 continue
             try:
-                await self._write(_latest(from_waits), from_tasks, deferrals, want)
+                await self._write(_one_of_each(from_waits), from_tasks, deferrals, want)
             except BadValue as error:
                 log.error("the database refused a batch, so each outcome is written alone", error=str(error))
                 await self._write_singly(from_waits, from_tasks, deferrals)
