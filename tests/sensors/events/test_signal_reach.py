@@ -165,3 +165,17 @@ with DAG("d"):
         await until(lambda: all(service.marks(moment, task=mode) for mode in MODES))  # noqa: B023
     service.raise_flag("second may pass")
     assert [task.result for task in (await service.client.wait(run, timeout=60)).tasks] == [["a", "b"]] * len(MODES)
+
+
+async def test_the_nearest_name_is_found_among_many_wherever_the_typo_is(service):
+    service.write("""
+        from sensors import WebhookSensor
+        with DAG("d"):
+            for n in range(600):
+                WebhookSensor(task_id=f"approve-{n}", deferrable=True)
+    """)
+    await service.serve()
+    await service.client.start("d")
+    await until(lambda: service.sql("select from awaited_signal having count(*) = 600"))
+    for typo in ("Approve-345", "pprove-345", "aprove-345", "approve-345 "):
+        assert (await service.client.signal(typo)).nearest == "approve-345"

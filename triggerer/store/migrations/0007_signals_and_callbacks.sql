@@ -22,7 +22,7 @@ create table awaited_signal (
     since timestamptz not null default now(),
     primary key (name, task)
 );
-create index awaited_signal_of_task on awaited_signal (task);
+create index awaited_signal_by_ending on awaited_signal (reverse(name), task);
 
 alter table callback
     drop crashes,

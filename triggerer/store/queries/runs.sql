@@ -54,4 +54,4 @@ select * from triggerer.cancel_run($1);
 select * from triggerer.send_signal($1, $2, $3, $4, $5);
 
 -- name: names_awaited_near
-select * from triggerer.names_awaited_near($1, $2, $3);
+select distinct * from triggerer.names_awaited_near($1, $2, $3);

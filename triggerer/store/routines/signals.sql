@@ -104,20 +104,25 @@ begin
     perform set_config('synchronous_commit', durability, true);  -- `take_signals` turned it off.
 end $$;
 
--- The names that are waited for and that sort next to this one. It is all of them, unless there are hundreds.
+-- Names that are waited for: all of them, unless there are hundreds. Then those that begin most like this one, and those
+-- that end most like it, since a typo spares one end.
 create or replace function names_awaited_near(signal_name text, dag_name text, run_name text)
 returns setof text language plpgsql stable as $$
-declare ids record := addressed_ids(dag_name, run_name); above text := signal_name; below text := signal_name;
+declare ids record := addressed_ids(dag_name, run_name); near text[] := array_fill(signal_name, '{4}');
 begin
-    for step in 1..200 loop
-        select name into above from awaited_signal a
-        where name > above and task between ids.low and ids.high and is_of_dag(task, dag_name) and is_awaited(a)
-        order by name limit 1;
-        select name into below from awaited_signal a
-        where name < below and task between ids.low and ids.high and is_of_dag(task, dag_name) and is_awaited(a)
-        order by name desc limit 1;
-        exit when above is null and below is null;
-        return query select name from unnest(array[above, below]) name where name is not null;
+    for step in 1..100 loop
+        with awaited as not materialized (
+            select name from awaited_signal a
+            where task between ids.low and ids.high and is_of_dag(task, dag_name) and is_awaited(a)
+        )
+        select array[
+            (select name from awaited where name > near[1] order by name limit 1),
+            (select name from awaited where name < near[2] order by name desc limit 1),
+            (select name from awaited where reverse(name) > reverse(near[3]) order by reverse(name) limit 1),
+            (select name from awaited where reverse(name) < reverse(near[4]) order by reverse(name) desc limit 1)]
+        into near;
+        return query select name from unnest(near) name where name is not null;
+        exit when not found;
     end loop;
 end $$;
 
