@@ -10,7 +10,7 @@ from tests.sensors.conformance import Case
 
 class Webhook(Case):
     sensor = "WebhookSensor"
-    arguments = "name=name"
+    arguments = 'name=name + "{{ run_id[:0] }}"'  # A template, since some signals are sent before their run exists.
 
     async def make_ready(self, name):
         await self.service.client.signal(name, self.expected(name))
