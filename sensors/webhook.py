@@ -3,9 +3,7 @@
 from typing import Any, Self
 
 from triggerer import BaseSensorOperator
-from triggerer.authoring.context import Context
-from triggerer.authoring.templates import depends_on_run
-from triggerer.sdk import Output
+from triggerer.sdk import Output, depends_on_run
 from triggers.webhook import WebhookTrigger
 
 
@@ -22,7 +20,7 @@ class WebhookSensor(BaseSensorOperator):
         super().__init__(**kwargs)
         self.name, self.early = name, early
 
-    def for_step(self, context: Context) -> Self:
+    def for_step(self, context: Any) -> Self:
         step = super().for_step(context)
         if step.early is None:
             step.early = isinstance(self.name, Output) or depends_on_run(self.name, context)

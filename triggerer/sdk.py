@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from triggerer.authoring.schedule import first_instant as first_instant
     from triggerer.authoring.sensor import PythonSensor as PythonSensor
     from triggerer.authoring.sensor import sensor_began as sensor_began
+    from triggerer.authoring.templates import depends_on_run as depends_on_run
     from triggerer.authoring.templates import is_template as is_template
     from triggerer.authoring.trigger import Taker as Taker
     from triggerer.authoring.trigger import count_request as count_request

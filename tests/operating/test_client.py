@@ -1,6 +1,5 @@
 import asyncio
 
-import asyncpg
 import pytest
 
 from tests.rig import until
@@ -25,7 +24,7 @@ async def test_a_fault_in_following_runs_reaches_those_who_wait(client, monkeypa
     run = await client.start("gated")
     with monkeypatch.context() as patch:
         patch.setitem(QUERIES, "ended_runs", "select * from missing where $1::text[] = $2::text[]")
-        with pytest.raises(asyncpg.UndefinedTableError):
+        with pytest.raises(UsageError, match="the database refused"):
             await client.wait(run, timeout=60)
     await client.cancel(run)
     assert (await client.wait(run, timeout=60)).state == "cancelled"

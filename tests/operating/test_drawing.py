@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triggerer.client.records import TASK_STATES
 from triggerer.client.tasks import timeline_of
 from triggerer.web.drawing import BOX_HEIGHT, BOX_WIDTH, lay_out, timeline
 from triggerer.wording import duration, printable
@@ -31,7 +30,8 @@ def test_boxes_never_overlap_and_links_go_right_and_around_them(pairs):
 
 def test_a_timeline_tells_running_from_deferred_time():
     steps = [("pending", 0), ("running", 50), ("deferred", 60), ("running", 140)]
-    task = SimpleNamespace(task_id="t", timeline=timeline_of([at * 16_000 + TASK_STATES.index(s) for s, at in steps]))
+    spans = timeline_of([state for state, _ in steps], [datetime.fromtimestamp(at, UTC) for _, at in steps])
+    task = SimpleNamespace(task_id="t", timeline=spans)
     drawn = timeline([task], datetime.fromtimestamp(150, UTC))
     bars = [(bar.state, bar.left, bar.width) for bar in drawn.bars["t"]]
     assert (drawn.seconds, bars) == (100, [("running", 0, 10), ("deferred", 10, 80), ("running", 90, 10)])

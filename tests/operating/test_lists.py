@@ -36,8 +36,10 @@ tasks as (
     insert into check_log (task, report)
     select id, '{"entries":[{"reason":"down","fault":true,"first_at":1,"last_at":1}]}' from plan where faulted
 )
-insert into trigger (id, start_at, queue, pool, classpath, node, token, about, spec)
-select id, now(), 'default', 'default_pool', kind, node, id, '', '' from plan where state = 'deferred'
+insert into trigger (id, start_at, queue, pool, classpath, node, token, about, spec, driver)
+select id, now(), 'default', 'default_pool', kind, node, id, '', '',
+    case state when 'deferred' then 'triggerer' when 'running' then 'step' else 'worker' end::driver
+from plan where state not in ('queued', 'success')
 """
 
 
@@ -70,10 +72,11 @@ async def test_each_combination_of_filters_pages_through_exactly_its_waits(servi
     ):
         state = chance.choice(["deferred"] * 4 + ["up_for_reschedule", "running", "queued", "success"])
         kind = chance.choice(["Common"] * 5 + ["Rare"]) if state == "deferred" else "Sensor"
-        node = chance.choice({"deferred": ["a", "b", "dead", None], "running": ["a", "b"]}.get(state, [None]))
+        node = chance.choice(["a", "b"] if state == "running" else ["a", "b", "dead", None])
+        node = None if state in ("queued", "success") else node
         plan.append((key, state, kind, node, faulted := chance.random() < 0.2))
         node = None if node == "dead" else node
-        condition = "unowned" if state == "deferred" and not node else "faulted" if faulted else "waiting"
+        condition = "unowned" if not node else "faulted" if faulted else "waiting"
         if state not in ("queued", "success"):
             fields = {"dag_id": dag_id, "run_id": run_id, "task_id": name, "trigger": kind, "node": node}
             waits.append({"id": key, "condition": condition, **fields})
@@ -115,7 +118,10 @@ async def test_each_combination_of_filters_pages_through_exactly_its_waits(servi
 
 async def test_runs_dags_and_tasks_are_paged_in_order_with_no_gap_or_repeat(service, filled):
     client = service.client
-    await service.sql("update run set state = (enum_range(null::run_state))[1 + id % 5]")
+    await service.sql("""
+        update run set state = (enum_range(null::run_state))[1 + id % 5], unfinished = 0,
+            ended_at = case when id % 5 > 1 then now() end
+    """)
     made = await service.sql("select * from run order by id desc")
     for dag_id, state in itertools.product(
         [None, "alpha"], [None, "queued", "running", "success", "failed", "cancelled"]

@@ -12,7 +12,7 @@ async def test_a_wait_shows_its_subject_node_checks_and_times_in_every_mode(live
         task = await checked(client, run, mode)
         wait = task.wait
         assert (task.cause, wait.reason, wait.checks) == ("waiting", "3 of 5 parts", 1)
-        assert wait.node == (None if mode == "reschedule" else live.node.id)
+        assert wait.node == live.node.id
         assert wait.since <= wait.last_check < wait.next_check < wait.deadline
     assert (await client.why(run, task_id="deferred")).why == "it waits for the flag shown; last check: 3 of 5 parts"
     assert [wait.mode for wait in (await client.waits("modes", run.run_id)).items] == ["deferred", "poke", "reschedule"]

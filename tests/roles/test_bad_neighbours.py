@@ -284,7 +284,7 @@ async def test_each_block_is_named_once_whatever_its_samples_add_up_to():
     loop = Loop("apart")
     loop.size, loop.cell = 1, [0, 7]
     loop.stalled_seconds = lambda: (ticks := samples.randrange(5, 60)) / -100 + (ticks + samples.randint(1, 5)) / 100
-    supervisor._owner.find.return_value = Held(1, "Spins")
+    supervisor._owner.find.return_value = Held(1, "Spins", True)
     for block in range(1, 201):
         loop.cell[TURNS] = block
         for _ in range(30):

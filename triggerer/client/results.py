@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import math
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from triggerer import values
 from triggerer.client.names import Names, pruned
@@ -14,7 +17,8 @@ from triggerer.store.database import Database
 class _Follower:
     """One query answers all who wait, whenever some run has ended."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, fetch_within: Callable[..., Awaitable[list[Any]]]) -> None:
+        self._fetch_within = fetch_within
         self._waiters: defaultdict[Run, list[asyncio.Future[None]]] = defaultdict(list)
         self._news = asyncio.Event()
         self.stopped = False
@@ -51,7 +55,7 @@ class _Follower:
                 self._news.clear()
                 if runs := list(self._waiters):
                     began, names = clock(), ([run.dag_id for run in runs], [run.run_id for run in runs])
-                    for dag_id, run_id in await database.insist("ended_runs", *names):
+                    for dag_id, run_id in await self._fetch_within(math.inf, "ended_runs", *names):
                         for ended in self._waiters.get(Run(dag_id, run_id), ()):
                             if not ended.done():
                                 ended.set_result(None)
@@ -81,7 +85,7 @@ class Results(Names):
         run, _ = await self._find_run(run, run_id)
         database = await self.database()
         if self._follower is None or self._follower.stopped:
-            self._follower = _Follower(database)
+            self._follower = _Follower(database, self._fetch_within)
             self._stack.callback(self._follower.stop, UsageError("the client was closed while it waited for a run"))
         async with asyncio.timeout(timeout):
             await self._follower.wait(run)

@@ -43,8 +43,11 @@ class Session:
 
     async def _fetch(self, name: str, *args: Any) -> list[Any]:
         """Rides out a short outage, so the statement must be safe to run twice."""
+        return await self._fetch_within(_PATIENCE, name, *args)
+
+    async def _fetch_within(self, patience: float, name: str, *args: Any) -> list[Any]:
         database = await self.database()
-        give_up = asyncio.get_running_loop().time() + _PATIENCE
+        give_up = asyncio.get_running_loop().time() + patience
         while True:
             try:
                 return await database.fetch(name, *args)

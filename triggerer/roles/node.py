@@ -83,7 +83,6 @@ class Node:
         self._waits = StoredWaits(lease, writer, logs, settings)
         if self._worker or "triggerer" in roles:  # A worker's loop drives the waits in reschedule mode.
             self._triggerer = Triggerer(self._waits, requests.serve, zygote, settings)
-            writer.holds_wait = self._triggerer.held.__contains__
             self._wakeups["waits"] = self._waits.wakeup
             self._pools.append(pool := ProcessPool(zygote, CALLBACKS_AT_ONCE, requests.serve))
             self._callbacks = Callbacks(lease, logs, pool, settings, foreground=self._run is not None)

@@ -51,7 +51,8 @@ class StoredWaits(WaitStore):
         def tell(token: int, stored: bool) -> None:
             answer(Stored(token, stored))
 
-        refused = {token for token in news.confirm if not self._writer.confirm(token, functools.partial(tell, token))}
+        for token in news.confirm:
+            self._writer.confirm(token, functools.partial(tell, token))
         for wait_id, text in news.reports:
             self._logs.report(wait_id, text)
         for wait_id, try_number, text in news.printed:
@@ -60,7 +61,7 @@ class StoredWaits(WaitStore):
             self._emitted.extend((event, answer) for event in news.emitted)
             self._events_wakeup.set()
         if news.outcomes:
-            self._writer.from_waits([outcome for outcome in news.outcomes if outcome.token not in refused])
+            self._writer.from_waits(news.outcomes)
 
     async def store_events(self) -> None:
         """Store watchers' events, then tell each watcher how far that got, so that it may acknowledge and go on."""
@@ -72,8 +73,8 @@ class StoredWaits(WaitStore):
             if batch := take(self._emitted, lambda entry: len(entry[0].payload)):
                 columns = zip(*(astuple(event) for event, _ in batch), strict=True)
                 [(kept,)] = await self._lease.call("store_events", *columns)
-                for token, (event, answer) in {entry[0].token: entry for entry in batch}.items():
-                    answer(Stored(token, token in kept, event.place))
+                for (token, answer), place in {(event.token, answer): event.place for event, answer in batch}.items():
+                    answer(Stored(token, token in kept, place))
 
     async def hand_back(self) -> None:
         while self._emitted or self._storing:

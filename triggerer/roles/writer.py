@@ -58,7 +58,6 @@ class Writer:
         self.free_slots: Callable[[], int] = lambda: 0
         self.start: Callable[[list[Any]], None] = lambda jobs: None
         self.deferred: Callable[[], None] = lambda: None
-        self.holds_wait: Callable[[int], bool] = lambda token: False  # No longer once it has reported its end.
         self._from_waits: deque[Outcome] = deque()
         self._from_tasks: deque[Outcome] = deque()
         self._deferrals: deque[Deferral] = deque()
@@ -81,17 +80,9 @@ class Writer:
         self._deferrals.append(deferral)
         self.wakeup.set()
 
-    def confirm(self, token: int, tell: Callable[[bool], None]) -> bool:
-        """Call `tell` with whether this claim's event was stored. Returns whether the event is to be written at all.
-
-        A wait that moves between loops may fire in both. The store knows an event only by its claim, so it would vouch
-        for the second too. That one is refused here, and stays with its source.
-        """
-        if not self.holds_wait(token):
-            tell(False)
-            return False
+    def confirm(self, token: int, tell: Callable[[bool], None]) -> None:
+        """Call `tell` with whether this claim's event was stored."""
         self._to_confirm[token] = tell
-        return True
 
     @property
     def idle(self) -> bool:

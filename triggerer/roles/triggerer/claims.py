@@ -21,7 +21,7 @@ from triggerer.roles.triggerer.supervisor import Supervisor
 from triggerer.roles.wakeup import Wakeup
 from triggerer.runtime.messages import Adopt, Counts, Drop, Nudge
 from triggerer.settings import Settings
-from triggerer.waits.records import NOT_FINAL, Claim, News, Outcome
+from triggerer.waits.records import NOT_FINAL, Claim, News, Outcome, Stored
 from triggerer.waits.store import WaitStore
 
 ADOPT_BATCH = 2000
@@ -90,6 +90,12 @@ class Triggerer:
             held = self.held.get(outcome.token)
             if held and held.loop and held.loop is not loop and outcome.kind not in NOT_FINAL:
                 held.loop.send(Drop([outcome.token]))  # It ended just as it was being moved.
+        # A moving wait may fire in both loops. The store knows an event only by its claim, and would vouch for both.
+        if late := {token for token in message.confirm if token not in self.held}:
+            for token in late:
+                loop.send(Stored(token, False))
+            message.confirm = [token for token in message.confirm if token not in late]
+            message.outcomes = [outcome for outcome in message.outcomes if outcome.token not in late]
         self._store.report(message, loop.send)
         self._count(message.outcomes)
         if message.emitted:
