@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks import workload
 from benchmarks.harness import memory_mib
 
-_BRIEF = """
+BRIEF = """
 class Brief(Repeats):
     def execute(self, context):
         self.defer(Pause())
@@ -23,7 +23,7 @@ _TABLES = "select sum(pg_total_relation_size(relid)) from pg_stat_user_tables"
 async def measure(bench):
     minute = 3 if bench.quick else 60
     async with bench.service() as service:
-        service.write(workload.DAGS + _BRIEF)
+        service.write(workload.DAGS + BRIEF)
         node = await service.serve("--retention-days", minute / 2 / 86400)
         began = time.time()
         for number in range(1, 11):

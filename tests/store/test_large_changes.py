@@ -12,10 +12,12 @@ from triggerer.runtime.dag_files.outline import outline
 # The smallest chunks, one to a turn, so that small graphs take every path that large ones do.
 TINY_CHUNKS = """
 create or replace function chunk() returns int language sql immutable return 1;
-do $$ begin execute replace(pg_get_functiondef('advance'::regproc), '10 ms', '0 ms'); end $$
+do $$ begin execute replace(pg_get_functiondef('advance'::regproc), '3 ms', '0 ms'); end $$
 """
 MISCOUNTED = """
 select 'pool' from pool p where held <> (select coalesce(sum(pool_slots), 0) from task where holds and pool = p.name)
+union all
+select 'generation' from task where state = 'queued' and generation not in (0, (select number from generation))
 union all
 select 'run' from run r where unfinished <> (select count(*) from task where run_of(id) = r.id and not has_ended(state))
 union all

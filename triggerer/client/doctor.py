@@ -41,7 +41,8 @@ async def examine(settings: Settings) -> list[Finding]:
             [about] = await database.fetch("about_database")
             skew = max(before - about["clock"], about["clock"] - time.time())
             key = _key(client.keyring(), about["key_ids"])
-            return [*_database(about, skew), await _listen(database), key, *await _service(client), *local]
+            held_open = map(_open_transaction, await database.fetch("oldest_transaction"))
+            return [*_database(about, skew), *held_open, await _listen(database), key, *await _service(client), *local]
     except (UsageError, Unavailable) as error:
         return [Finding("database", "error", str(error)), *local]
 
@@ -79,6 +80,17 @@ def _database(about: Any, skew: float) -> list[Finding]:
         f"this machine's clock is {skew:.1f} s off the database's, which decides deadlines": skew > 1,
     }
     return findings + [Finding("database", "warning", text) for text, holds in warnings.items() if holds]
+
+
+def _open_transaction(row: Any) -> Finding:
+    since = "" if row["seconds"] is None else f" for {row['seconds']:,.0f} s,"
+    return Finding(
+        "database",
+        "warning",
+        f"process {row['pid']} ({row['application_name'] or 'no name'}, user {row['usename']}) has had a transaction "
+        f"open{since} while {row['age']:,} others ran, so the tables grow until it ends; "
+        f"if it is not needed, run `select pg_terminate_backend({row['pid']})`",
+    )
 
 
 async def _listen(database: Database) -> Finding:

@@ -225,3 +225,16 @@ create table failed_callback (
 create index failed_callback_of_task on failed_callback (task);
 create index failed_callback_by_age on failed_callback (failed_at);
 create index callback_failing on callback (failing_since) where failing_since is not null;
+
+-- One row, which keeps the hot searches clear of dead rows; see generations.sql.
+create table generation (
+    number int not null,
+    began_with bigint not null,  -- The latest claim token at the time.
+    unowned_from timestamptz not null  -- No unowned wait has an earlier `start_at`.
+);
+insert into generation values (1, 0, '-infinity');
+alter table pool add generation int not null default 1, drop constraint pool_pkey, add primary key (generation, name);
+alter table task add generation int not null default 0;  -- While it is queued: the present one, or 0.
+drop index task_ready;
+create index task_ready on task (generation, (case when holds then '' else pool end), queue, priority desc, woken desc,
+    coalesce(turn, id), since) where state = 'queued';

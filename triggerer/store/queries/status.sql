@@ -94,5 +94,14 @@ select current_setting('server_version') as version, triggerer.epoch(clock_times
     current_setting('max_connections')::int as max_connections, current_setting('fsync')::boolean as fsync,
     (select sum(numbackends) from pg_stat_database) as connections, array(select id from triggerer.secret_key) as key_ids;
 
+-- name: oldest_transaction
+-- Its age is counted in later transactions, since only some roles may see when it began.
+select pid, usename, application_name, triggerer.epoch(now()) - triggerer.epoch(xact_start) as seconds,
+    greatest(age(backend_xmin), age(backend_xid)) as age
+from pg_stat_activity
+where coalesce(datname = current_database(), true) and greatest(age(backend_xmin), age(backend_xid)) > 10000
+    and backend_type is distinct from 'autovacuum worker'
+order by age desc limit 1;
+
 -- name: notify
 select pg_notify($1, $2);

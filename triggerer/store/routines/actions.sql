@@ -127,8 +127,8 @@ end $$;
 create or replace function set_pool(pool_name text, size int, counts_deferred boolean) returns void language plpgsql as $$
 begin
     perform lock_state();
-    insert into pool (name, slots, include_deferred) values (pool_name, size, counts_deferred)
-    on conflict (name) do update set slots = size, include_deferred = counts_deferred;
+    insert into pool (generation, name, slots, include_deferred) select number, pool_name, size, counts_deferred from generation
+    on conflict (generation, name) do update set slots = size, include_deferred = counts_deferred;
     perform hint('tasks');
 end $$;
 

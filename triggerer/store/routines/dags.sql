@@ -80,7 +80,7 @@ begin
     -- A file that is still being read may want the same events, and would miss those of a watcher that started now.
     if unread_files <> '{}' then return; end if;
     insert into trigger (id, watcher, start_at, queue, classpath, about, spec)
-    select w.wait, w.id, now(), n.queue, n.classpath, n.about, n.spec
+    select w.wait, w.id, greatest(now(), (select unowned_from from generation)), n.queue, n.classpath, n.about, n.spec
     from unnest(assets, names, queues, classpaths, abouts, specs) n(asset, name, queue, classpath, about, spec)
     join watcher w using (asset, name)
     on conflict (id) do nothing;

@@ -123,17 +123,17 @@ join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
 left join dag d on d.dag_id = r.dag_id;
 
 create or replace function claim(me node, want int) returns bigint[] language plpgsql as $$
-declare ids bigint[]; outdated bigint[];
+declare present int := (select number from generation); ids bigint[]; outdated bigint[];
 begin
     with lane as materialized (
-        select name, slots - held as free from pool
+        select name, slots - held as free from pool where generation = present
         union all select '', 1::bigint << 62
     ), fitting as (
         select c.*, lane.name as lane, lane.free >= sum(c.pool_slots) over (
             partition by lane.name order by c.priority desc, c.woken desc, c.turn, c.since, c.id) as fits
-        from lane, unnest(me.queues) q, lateral (
+        from lane, unnest(me.queues) q, (values (0), (present)) g(number), lateral (
             select id, priority, woken, coalesce(turn, id) as turn, since, pool_slots, rejudge from task
-            where state = 'queued' and (case when holds then '' else pool end) = lane.name and queue = q
+            where state = 'queued' and generation = g.number and (case when holds then '' else pool end) = lane.name and queue = q
                 -- A node that could not find the code lets the others try first.
                 and (missing_since is null or node <> me.id or since < now() - interval '0.5 seconds')
             order by priority desc, woken desc, coalesce(turn, id), since limit want) c
@@ -142,7 +142,8 @@ begin
         select * from fitting where fits order by priority desc, woken desc, turn, since limit want
     ), taken as (
         update pool p set held = held + c.slots
-        from (select lane, sum(pool_slots) as slots from chosen where not rejudge group by lane) c where p.name = c.lane
+        from (select lane, sum(pool_slots) as slots from chosen where not rejudge group by lane) c
+        where p.generation = present and p.name = c.lane
     ), claimed as (
         update task set state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
             turn = null, waits = case when method is null and try_started is null then 0 else waits end,
@@ -188,31 +189,37 @@ begin
     if want > 0 then ids := claim(me, want); end if;
     if cardinality(from_waits) + cardinality(from_tasks) + cardinality(deferrals) > 0 then
         perform hint('tasks') where exists (select from node where id <> node_id and 'worker' = any(roles))
-            and (select true from task where state = 'queued' order by (case when holds then '' else pool end) limit 1);
+            and exists (select from task where state = 'queued' and generation = any(array[0, (select number from generation)]));
     end if;
     if ids is not null then return query select * from job where id = any(ids); end if;
 end $$;
 
 -- Fails queued tasks that their pool can never take.
 create or replace function sweep_misfits(me node) returns void language plpgsql as $$
-declare misfits outcome[];
+declare present int := (select number from generation); misfits outcome[];
 begin
-    with recursive lane(name) as (
-        select '' collate "C"
+    with recursive lane(number, name) as (
+        values (0, '' collate "C"), (present, '')
         union all
-        select (select case when holds then '' else pool end from task
-                where state = 'queued' and (case when holds then '' else pool end) > lane.name order by 1 limit 1)
+        select number, (
+            select case when holds then '' else pool end from task
+            where state = 'queued' and generation = lane.number and (case when holds then '' else pool end) > lane.name
+            order by 1 limit 1)
         from lane where name is not null
     )
     select array_agg(outcome(id, 'failed', error)) into misfits from (
         select t.id, format('there is no pool %L; make it with `triggerer pools set %s SLOTS`', t.pool, t.pool) as error
-        from lane l join task t on t.state = 'queued' and (case when holds then '' else pool end) = l.name
-        where l.name <> '' and not exists (select from pool where name = l.name) and in_scope(me, t.queue)
+        from (select * from lane where name <> '' and name not in (select name from pool where generation = present)) l,
+        lateral (
+            select id, pool from task
+            where state = 'queued' and generation = l.number and (case when holds then '' else pool end) = l.name
+                and in_scope(me, queue)
+            limit 4 * chunk()) t
         union all
         select t.id, format('the task needs %s slots, and the pool %L has %s; lower pool_slots, or use `triggerer pools set`',
             t.pool_slots, p.name, p.slots)
         from pool p join task t on t.state = 'queued' and t.pool_slots > 1 and t.pool = p.name and t.pool_slots > p.slots
-        where not t.holds and in_scope(me, t.queue)
+        where p.generation = present and not t.holds and in_scope(me, t.queue)
         limit 4 * chunk()) found_ones;
     if misfits is not null then perform finish(misfits), hint('tasks'), hint('due'); end if;
 end $$;
@@ -237,12 +244,12 @@ begin
     end loop;
     more := coalesce((select bool_or(release_waits_of(id)) from node where lapsed), false) or more;
     update task set state = 'queued', since = now(), trail = stamp(trail, 'queued'), due_at = null,
-        turn = (select last_task(max(id)) from run)
+        turn = (select last_task(max(id)) from run), generation = (select number from generation)
     where id = any(array(select id from task where due_at <= now() and in_scope(me, queue) order by due_at limit 4 * chunk()));
     queued := found;
     if queued then perform hint('tasks'); end if;
     if steady > me.lease then more := sweep_overdue(me) or more; end if;
-    perform sweep_misfits(me);
+    perform sweep_misfits(me), next_generation();
     if exists (select from postponed) then more := advance(null) or more; queued := true; end if;
     pause := epoch(least(
         case when more then now() end,

@@ -12,12 +12,14 @@ create or replace function postpone(what postponed_kind, run_keys bigint[], ids 
     why text default null) returns void language plpgsql as $$
 begin
     if cardinality(ids) > 0 then
-        insert into postponed (kind, runs, tasks, state, reason) values (what, run_keys, ids, about, why);
+        -- Reading a chunk of an array costs as much as reading all of it, so none is long.
+        insert into postponed (kind, runs, tasks, state, reason)
+        select what, run_keys, ids[first:first + 4999], about, why from generate_series(1, cardinality(ids), 5000) first;
         perform hint('due');
     end if;
 end $$;
 
--- Works for about 10 ms on the changes to these runs, or to any. Returns whether some are left.
+-- Works for about 3 ms on the changes to these runs, or to any. Returns whether some are left.
 create or replace function advance(run_keys bigint[]) returns boolean language plpgsql as $$
 declare change record; stop timestamptz;
 begin
@@ -28,7 +30,7 @@ begin
         into change from postponed where run_keys is null or runs && run_keys order by kind, id limit 1;
         if not found then return false; end if;
         if clock_timestamp() > stop then return true; end if;
-        stop := coalesce(stop, clock_timestamp() + interval '10 ms');
+        stop := coalesce(stop, clock_timestamp() + interval '3 ms');
         if change.done < change.size then
             update postponed set done = change.done where kind = change.kind and id = change.id;
         else

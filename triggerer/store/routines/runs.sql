@@ -53,7 +53,7 @@ create or replace function insert_runs(
 ) returns text[] language plpgsql as $$
 declare d dag; at_once boolean; made text[];
 begin
-    perform lock_dag(dag_name);
+    perform lock_dag(dag_name), hold_generation();
     select * into d from dag where dag_id = dag_name;
     at_once := own_file is not null or manual and not d.paused and d.max_active_runs is null;
     with runs as (
@@ -71,9 +71,9 @@ begin
             else 'pending' end::task_state as state
         from graph_task g where graph = coalesce(own_graph, d.graph)
     ), tasks as (
-        insert into task (id, graph, name, state, trail, priority, pool, pool_slots, queue)
+        insert into task (id, graph, name, state, trail, priority, pool, pool_slots, queue, generation)
         select first_task(r.id) + s.position, s.graph, s.name, s.state, stamp(null, s.state), s.priority, s.pool,
-            s.pool_slots, case when own_file is null then s.queue else 'run:' || r.id end
+            s.pool_slots, case when own_file is null then s.queue else 'run:' || r.id end, (select number from generation)
         from runs r, shape s
     )
     select coalesce(array_agg(run_id), '{}') into made from runs;

@@ -15,7 +15,7 @@ create or replace function lock_dag(dag_name text) returns void language sql ret
 create or replace function hint(what text) returns void language sql return pg_notify('triggerer', what);
 
 create or replace function keeps_slot(pool_name text) returns boolean language sql stable
-return coalesce((select include_deferred from pool where name = pool_name), false);
+return coalesce((select include_deferred from pool where generation = (select number from generation) and name = pool_name), false);
 
 -- Gives paused tasks their slots, or takes them away, as their pools have it. Whoever changes `holds` changes `held`.
 create or replace function update_holds(ids bigint[]) returns void language plpgsql as $$
@@ -27,7 +27,7 @@ begin
         returning pool, case when holds then pool_slots else -pool_slots end as slots
     )
     update pool p set held = held + c.slots from (select pool, sum(slots) as slots from changed group by pool) c
-    where p.name = c.pool;
+    where p.generation = (select number from generation) and p.name = c.pool;
 end $$;
 
 create or replace function queue_callbacks(ids bigint[], what text, reason text default null) returns void language plpgsql as $$
@@ -52,7 +52,8 @@ begin
         from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
         where t.id = any(ids) and t.state = 'pending' and run_of(t.id) <> all(changing)
     ), queued as (
-        update task t set state = 'queued', since = now(), trail = stamp(trail, 'queued'), rejudge = false
+        update task t set state = 'queued', since = now(), trail = stamp(trail, 'queued'), rejudge = false,
+            generation = (select number from generation)
         from judged j where t.id = j.id and j.verdict = 'ready' and (select state from run where id = run_of(j.id)) = 'running'
     )
     select array_agg(outcome(id, verdict)) into ends from judged where verdict <> 'ready';
@@ -109,7 +110,8 @@ begin
                 t.pool, t.pool_slots, was.holds
         ), freed as (
             update pool p set held = held - f.slots
-            from (select pool, sum(pool_slots) as slots from done where holds group by pool) f where p.name = f.pool
+            from (select pool, sum(pool_slots) as slots from done where holds group by pool) f
+            where p.generation = (select number from generation) and p.name = f.pool
         ), per_run as (
             -- As in Airflow, the tasks with no downstream decide a run's state.
             select run_of(id) as run, count(*) as ended, count(*) filter (where leaf and state = 'cancelled') as cancelled,
@@ -197,7 +199,7 @@ begin
             select next, stamp(t.trail, next)
             from (select case when o.due is null then 'queued' else 'up_for_reschedule' end::task_state as next) n),
         since = now(), due_at = to_timestamp(o.due), memory = coalesce(o.memory, t.memory),
-        error = o.error, crashes = t.crashes + (o.kind = 'crashed')::int,
+        error = o.error, crashes = t.crashes + (o.kind = 'crashed')::int, generation = (select number from generation),
         refused_at = case when o.kind = 'missing' then now() end,
         missing_since = case when o.kind = 'missing' then missing_from(t.missing_since, t.refused_at, o.value::float8) end
     from unnest(outcomes) o where t.id = o.id;
@@ -221,7 +223,7 @@ begin
     case
     when what = 'event' then
         update task t set event = o.value, acked = o.acked, event_token = o.token, memory = coalesce(o.memory, t.memory),
-            state = case state when 'running' then state else 'queued' end, woken = true,
+            state = case state when 'running' then state else 'queued' end, woken = true, generation = (select number from generation),
             since = case state when 'running' then since else now() end,
             trail = case state when 'running' then trail else stamp(trail, 'queued') end
         from unnest(outcomes) o where t.id = o.id;

@@ -63,7 +63,7 @@ begin
     if exists (select from work_to_finish()) then return false; end if;
     insert into notice select node, 'revoke', token from trigger where node is not null
     union all select node, 'revoke', token from task where holds and state = 'running';
-    update trigger set node = null, unowned_at = now() where node is not null;
+    update trigger set node = null, unowned_at = now(), start_at = clock_timestamp() where node is not null;
     perform settle('lost', array_agg(outcome(id, 'lost', case when node not in (select id from nodes_at_work())
         then format('the worker %s was lost while it ran the task', node) end)))
     from task where holds and state = 'running' having count(*) > 0;

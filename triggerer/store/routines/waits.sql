@@ -43,11 +43,13 @@ begin
         returning d.*, t.queue, t.pool, t.pool_slots, t.holds, t.memory is not null as has_memory
     ), freed as (
         update pool p set held = held - f.slots
-        from (select pool, sum(pool_slots) as slots from deferred where not holds group by pool) f where p.name = f.pool
+        from (select pool, sum(pool_slots) as slots from deferred where not holds group by pool) f
+        where p.generation = (select number from generation) and p.name = f.pool
     )
     insert into trigger (id, driver, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, start_at, deadline,
         sweep_at, finishes, signal, has_memory)
-    select id, driver, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, greatest(to_timestamp(start_at), now()),
+    select id, driver, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name,
+        greatest(to_timestamp(start_at), now(), (select unowned_from from generation)),
         to_timestamp(deadline), to_timestamp(deadline + grace), finishes, sha256(convert_to(signal, 'UTF8')), has_memory
     from deferred;
     perform hint('waits') where exists (select from unnest(deferrals) where driver <> 'step');
@@ -124,16 +126,17 @@ end $$;
 
 create or replace function release_waits(ids bigint[]) returns void language plpgsql as $$
 begin
-    update trigger set node = null, token = null, unowned_at = now() where id = any(ids);
+    update trigger set node = null, token = null, unowned_at = now(), start_at = greatest(start_at, (select unowned_from from generation))
+    where id = any(ids);
     if found then perform hint('waits'); end if;
 end $$;
 
 -- Releases some of a node's waits, and returns whether it has more.
 create or replace function release_waits_of(node_id text) returns boolean language plpgsql as $$
-declare ids bigint[] := array(select id from trigger where node = node_id limit 2000);
+declare ids bigint[] := array(select id from trigger where node = node_id limit 5 * chunk());
 begin
     perform release_waits(ids);
-    return cardinality(ids) = 2000;
+    return cardinality(ids) = 5 * chunk();
 end $$;
 
 -- A watcher that failed pauses, and starts again.
@@ -145,7 +148,7 @@ begin
         from unnest(outcomes) o where w.wait = o.id returning o.id, w.failures
     )
     update trigger w set node = null, token = null, unowned_at = now(),
-        start_at = now() + make_interval(secs => retry_pause(1, 2, 60, f.failures))
+        start_at = greatest(now() + make_interval(secs => retry_pause(1, 2, 60, f.failures)), (select unowned_from from generation))
     from failed f where w.id = f.id;
 end $$;
 
@@ -178,7 +181,8 @@ begin
         perform release_waits(array(select id from unnest(held)));
     when what = 'missing' then
         with refused as (
-            update trigger w set node = null, token = null, refused_by = w.node, start_at = now() + interval '1 second',
+            update trigger w set node = null, token = null, refused_by = w.node,
+                start_at = greatest(now() + interval '1 second', (select unowned_from from generation)),
                 missing_since = missing_from(w.missing_since, w.refused_at, o.value::float8), refused_at = now(),
                 unowned_at = now()
             from unnest(held) o where w.id = o.id
@@ -222,30 +226,33 @@ returns setof adopted language plpgsql as $$
 declare
     me node := enter(node_id, node_session);
     drivers driver[] := array(select unnest(me.roles) intersect values ('triggerer'), ('worker'));
-    peers int; waiting int; ids bigint[];
+    earliest timestamptz := (select unowned_from from generation);
+    peers int := (select count(*) from node where 'triggerer' = any(roles) and not draining);
+    share int := most; waiting int; ids bigint[];
 begin
-    if not exists (
+    select count(*) filter (where d = 'triggerer') into waiting from unnest(drivers) d, unnest(me.queues) q, lateral (
         select from trigger
-        where node is null and driver <> 'step' and driver = any(drivers) and queue = any(me.queues) and start_at <= now())
-    then
-        return;
+        where node is null and driver <> 'step' and driver = d and queue = q and start_at between earliest and now()
+        limit most * peers + 1) w
+    having count(*) > 0;
+    if not found then return; end if;
+    -- Only peers need its count between heartbeats.
+    if peers > 1 then
+        update node set running_triggers = holding where id = node_id and running_triggers <> holding;
+        share := fair_share(me, least(waiting, most * peers)) - holding;
     end if;
-    update node set running_triggers = holding where id = node_id returning * into me;
-    select count(*) into peers from node where 'triggerer' = any(roles) and not draining;
-    select count(*) into waiting from (
-        select from trigger
-        where node is null and driver = 'triggerer' and queue = any(me.queues) and start_at <= now() limit most * peers) some_rows;
     select array_agg(id) into ids from (
         select w.id, w.stale or d = 'worker' as beyond_share, row_number() over (order by w.start_at) as place
         from unnest(drivers) d, unnest(me.queues) q, lateral (
             select id, start_at, greatest(start_at, unowned_at) < now() - interval '1 second' as stale from trigger
-            where node is null and driver <> 'step' and driver = d and queue = q and start_at <= now()
+            where node is null and driver <> 'step' and driver = d and queue = q and start_at between earliest and now()
                 and (refused_by is distinct from node_id or start_at < now() - interval '2 seconds')
             order by start_at limit most) w) ranked
-    where place <= most and (beyond_share or place <= (select fair_share(me, waiting) - holding));
+    where place <= most and (beyond_share or place <= share);
+    if ids is null then return; end if;
     update trigger set node = node_id, token = nextval('claim_token'), claims = claims + 1 where id = any(ids);
-    update node set running_triggers = holding + coalesce(cardinality(ids), 0) where id = node_id;
-    if waiting > cardinality(ids) and 'triggerer' = any(drivers) then perform hint('waits'); end if;
+    if peers > 1 then update node set running_triggers = holding + cardinality(ids) where id = node_id; end if;
+    if waiting > cardinality(ids) then perform hint('waits'); end if;
     return query select * from adopted where id = any(ids);
 end $$;
 

@@ -1,0 +1,72 @@
+"""While a transaction is open, as in a dump, dead rows stay. The hot searches must not step over them."""
+
+import asyncpg
+import pytest
+
+from triggerer.client.doctor import examine
+
+BRIEF = """
+class Now(BaseTrigger):
+    async def run(self):
+        yield TriggerEvent(None)
+class Brief(BaseOperator):
+    def execute(self, context):
+        self.defer(Now())
+    def execute_complete(self, context, event):
+        pass
+with DAG("brief"):
+    Brief(task_id="t")
+with DAG("full"):
+    for n in range(300):
+        EmptyOperator(task_id=f"t{n}", queue="other")
+"""
+READ = "select pg_stat_get_xact_tuples_returned($1::text::regclass)"
+
+
+@pytest.fixture
+async def dump(service):
+    connection = await asyncpg.connect(service.url, server_settings={"application_name": "pg_dump"})
+    yield connection
+    await connection.close()
+
+
+async def test_claims_read_no_dead_rows_of_earlier_generations_and_lose_no_task(service, dump):
+    service.write(BRIEF)
+    node = await service.serve()
+    await dump.execute("begin isolation level repeatable read; select from triggerer.task")
+    left_behind = await service.client.start("full")
+    for _ in range(4):
+        for run in await service.client.start_many("brief", [None] * 250):
+            assert (await service.client.wait(run, timeout=60)).state == "success"
+    node_id = node.id
+    store = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
+    async with store.transaction():
+        await store.execute("select lock_state(), pg_sleep(1)")  # The latest second's waits are always searched.
+    for _ in range(3):
+        await store.execute(
+            "select lock_state(), setval('claim_token', nextval('claim_token') + 5000), next_generation()"
+        )
+    async with store.transaction():
+        await store.execute("select lock_state()")
+        before = [await store.fetchval(READ, index) for index in ("task_ready", "trigger_unowned", "pool_pkey")]
+        await store.execute("select claim(n, 32), adopt(id, session, 0, 32) from node n where id = $1", node_id)
+        await store.execute("select claim(n, 32) from node n where id = $1", node_id)
+        after = [await store.fetchval(READ, index) for index in ("task_ready", "trigger_unowned", "pool_pkey")]
+    await store.close()
+    assert 0 < sum(after) - sum(before) < 20
+    await service.serve("--queues", "other")
+    assert (await service.client.wait(left_behind, timeout=60)).state == "success"
+
+
+async def test_doctor_names_a_transaction_that_stays_open(service, dump):
+    async def warnings():
+        return [each.detail for each in await examine(service.client.settings) if "transaction" in each.detail]
+
+    await service.client.database()
+    await dump.execute("begin isolation level repeatable read; select from triggerer.task")
+    assert await warnings() == []
+    await service.sql("do $$ begin for n in 1..10001 loop perform pg_current_xact_id(); commit; end loop; end $$")
+    [warning] = await warnings()
+    assert f"process {dump.get_server_pid()} (pg_dump, user postgres)" in warning
+    await dump.execute("commit")
+    assert await warnings() == []
