@@ -7,6 +7,7 @@ that it shows is then checked alone, so what a wait returns never comes from it.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import fnmatch
 import functools
 import math
@@ -21,7 +22,7 @@ from datetime import timedelta
 from typing import Any, ClassVar, NamedTuple, Self
 
 from triggerer import FailTask, NotYet, PassingFault, PollingTrigger, TriggerEvent, UsageError, current_wait
-from triggerer.sdk import host, seconds
+from triggerer.sdk import Explained, host, seconds
 
 from ..clients.once import Once
 from .stillness import SecondLook, Sighting, digest, seconds_needed, settled
@@ -31,6 +32,7 @@ MAX_PATH_CHARS = 4096
 LISTING_SECONDS = 2.0  # For a listing that only saves checks. It gets 10 ms more for each.
 _UNLISTED_SECONDS = 900.0
 _MAX_UNLISTED = 10_000
+_MOST_FOLDERS_OPENED = 20  # In one look, to see whether the files in matching folders are still.
 
 Answer = TriggerEvent | NotYet
 Found = Sighting | NotYet
@@ -119,16 +121,39 @@ class RemoteFileTrigger(PollingTrigger):
         """One that a writer has open, on a server that tells."""
         return None
 
+    async def walk_folder(self, folder: str, visit: Visit) -> None:
+        """List a folder that has matched, or one within it."""
+        raise NotImplementedError
+
+    async def _with_contents(self, matches: list[Entry]) -> list[Entry]:
+        """A folder's own time does not show that a file in it grows. The folders that changed last go first."""
+        entries, opened = list(matches), set()
+
+        def visit(entry: Entry) -> bool:
+            entries.append(entry)
+            return len(entries) < len(matches) + MAX_MATCHES
+
+        while len(opened) < _MOST_FOLDERS_OPENED and len(entries) < len(matches) + MAX_MATCHES:
+            if not (folders := [entry for entry in entries if entry.is_folder and entry not in opened]):
+                break
+            opened.add(newest := max(folders, key=lambda entry: (entry.modified or 0, entry.path)))
+            with contextlib.suppress(Explained):  # The login may see the folder, and lack the right to read it.
+                await self.walk_folder(newest.path, visit)
+        return entries
+
     async def sight(self, entries: list[Entry] | NotYet, began: float) -> Found:
         if isinstance(entries, NotYet):
             return entries
-        if self.quiet_period and (unclosed := await self.still_open(entries)):
-            return NotYet(f"{unclosed.path} is still open for writing")
+        paths = sorted(entry.path for entry in entries)
+        if self.quiet_period:
+            entries = await self._with_contents(entries)
+            if unclosed := await self.still_open(entries):
+                return NotYet(f"{unclosed.path} is still open for writing")
         now = time.time()
         newest = max(entries, key=lambda entry: now if entry.modified is None else entry.modified)
         needed = seconds_needed(self.quiet_period, 0 if newest.modified is None else now - newest.modified, False)
         entries = sorted(entries, key=lambda entry: entry.path)
-        return Sighting([entry.path for entry in entries], digest(entries), needed, newest.path, began, host().now())
+        return Sighting(paths, digest(entries), needed, newest.path, began, host().now())
 
     async def _look_alone(self) -> Found:
         began = host().now()

@@ -81,7 +81,8 @@ class SFTPTrigger(RemoteFileTrigger):
         confirmed = [entry for entry in entries if entry.modified is not None]
         for entry in entries:
             if entry.modified is None and (target := await self._stat(entry.path)) and self._is_new(entry.path, target):
-                confirmed.append(entry._replace(size=target.size, modified=target.mtime))
+                is_folder = stat.S_ISDIR(target.permissions or 0)
+                confirmed.append(entry._replace(size=target.size, modified=target.mtime, is_folder=is_folder))
         return confirmed
 
     def _is_new(self, path: str, found: asyncssh.SFTPAttrs) -> bool:
@@ -101,6 +102,10 @@ class SFTPTrigger(RemoteFileTrigger):
         return await SFTPSessions.run(Connection.get(self.conn_id), ask)
 
     async def walk(self, visit: Visit) -> bool:
+        await self.walk_folder(self.folder, visit)
+        return True
+
+    async def walk_folder(self, folder: str, visit: Visit) -> None:
         async def ask(session: SFTPSession, connection: Connection) -> None:
             await before_request("sftp", connection)
             # A cancelled listing waits for the server to close its handle. Only the end of the session cuts that.
@@ -112,18 +117,18 @@ class SFTPTrigger(RemoteFileTrigger):
                 reading.add_done_callback(lambda _: reading.cancelled() or reading.exception())
 
         async def read(session: SFTPSession) -> None:
-            listing: Any = session.sftp.scandir(self.folder or ".")
-            with _unless_missing(self.folder or "."):
+            listing: Any = session.sftp.scandir(folder or ".")
+            with _unless_missing(folder or "."):
                 async with contextlib.aclosing(listing):
                     async for each in listing:
                         # A listing describes a link itself, and not what it leads to.
-                        modified = None if stat.S_ISLNK(each.attrs.permissions or 0) else each.attrs.mtime
-                        entry = Entry(self.folder, each.filename, each.attrs.size, modified)
+                        mode = each.attrs.permissions or 0
+                        modified = None if stat.S_ISLNK(mode) else each.attrs.mtime
+                        entry = Entry(folder, each.filename, each.attrs.size, modified, stat.S_ISDIR(mode))
                         if entry.name not in (".", "..") and "/" not in entry.name and not visit(entry):
                             break
 
         await SFTPSessions.run(Connection.get(self.conn_id), ask)
-        return True
 
 
 def _text(timestamp: float) -> str:

@@ -130,6 +130,11 @@ class WebHdfsTrigger(RemoteFileTrigger):
                     return False
         return True
 
+    async def walk_folder(self, folder: str, visit: Visit) -> None:
+        async for status in self._list(folder):
+            if not visit(_entry(folder, status["pathSuffix"], status)):
+                return
+
     async def _expand(self, glob: str) -> list[str]:
         """The folders that fit a glob."""
         if not _GLOB.search(glob):

@@ -114,6 +114,27 @@ def test_a_poke_that_builds_on_the_sensors_waits_too(upload):
     assert (upload.wait(Own, timeout=3600, quiet_period=30).result, upload.rows) == ({}, 0)
 
 
+@pytest.mark.parametrize(
+    ("server", "sensor", "arguments"),
+    [
+        ("hdfs", WebHdfsSensor, {"filepath": "/in/day", "hdfs_conn_id": "remote"}),
+        ("hdfs", WebHdfsSensor, {"filepath": "/in/d*", "hdfs_conn_id": "remote"}),
+        ("sftp", SFTPSensor, {"path": "/in", "file_pattern": "d*", "sftp_conn_id": "remote"}),
+    ],
+)
+def test_a_folder_on_a_server_is_judged_by_the_files_in_it(request, tmp_path, server, sensor, arguments):
+    request.getfixturevalue(server)
+    file = tmp_path / "in" / "day" / "hour" / "a.csv"
+    file.parent.mkdir(parents=True)
+    file.touch()
+    for folder in file.parents[:2]:  # Writing to a file changes no folder's time.
+        os.utime(folder, (LONG_AGO, LONG_AGO))
+    wait = sensor(task_id="t", timeout=0, quiet_period=3600, **arguments)
+    assert "/in/day/hour/a.csv may still be being written" in (run_task(wait).error or "it passed")
+    os.utime(file, (LONG_AGO, LONG_AGO))
+    assert run_task(wait).result == ["/in/day"]
+
+
 @pytest.mark.usefixtures("_short_pause")
 def test_a_server_whose_clock_is_hours_behind_does_not_make_a_growing_file_look_old(upload, monkeypatch):
     monkeypatch.setattr(writes, "is_remote", lambda path: True)

@@ -59,7 +59,7 @@ def test_a_file_that_its_writer_has_open_does_not_count_however_still_it_looks(h
     hdfs.put("in/a")
     hdfs.put("in/b")
     hdfs.unclosed = {"b"}
-    assert all("/in/b is still open for writing" in wait(path).error for path in ("/in/b", "/in/*"))
+    assert all("/in/b is still open for writing" in wait(path).error for path in ("/in/b", "/in/*", "/in"))
     assert wait("/in/b", quiet_period=0).result == ["/in/b"]
     hdfs.unclosed = None  # A gateway that does not tell.
     assert wait("/in/*").result == ["/in/a", "/in/b"]
