@@ -90,7 +90,7 @@ async def test_why_names_the_upstream_the_pool_the_queue_and_the_retry_delay(cli
         "success",
     ]
 
-    await client.set_pool("narrow", 1)  # Deferred tasks give their slots back.
+    await client.set_pool("narrow", 1, include_deferred=False)  # Deferred tasks give their slots back.
     await checked(client, second, "holder")
     [narrow] = [pool for pool in await client.pools() if pool["name"] == "narrow"]
     assert (narrow["deferred"], narrow["open"]) == (2, 1)

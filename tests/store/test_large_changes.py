@@ -163,7 +163,7 @@ async def test_a_pool_counts_its_holders_through_every_change(service):
     await client.clear(run)
     await service.reach("deferred", 300)
     assert await open_slots() == 400
-    await client.set_pool("p", 1000)
+    await client.set_pool("p", 1000, include_deferred=False)
     assert await open_slots() == 1000
 
 

@@ -1,6 +1,7 @@
 """Pools, priority and queues, across two workers."""
 
 import asyncio
+import json
 
 from tests.rig import MODES, until
 
@@ -106,3 +107,16 @@ async def test_pools_hold_across_two_workers(service):
     assert await counts("deferrable") == {"running": 0, "queued": 0, "deferred": 2, "open": 1}
     await client.set_pool("poke", 2)
     await service.reach("running", 2)
+
+
+async def test_a_new_size_keeps_whether_a_pool_counts_deferred_tasks(service):
+    async def counts_deferred(*arguments):
+        return json.loads((await service.command("pools", "set", "p", *arguments, "--json")).stdout)["include_deferred"]
+
+    assert not await counts_deferred(1)
+    assert await counts_deferred(1, "--include-deferred")
+    assert await counts_deferred(2)
+    await service.client.set_pool("p", 3)
+    [pool] = [pool for pool in await service.client.pools() if pool["name"] == "p"]
+    assert (pool["slots"], pool["include_deferred"]) == (3, True)
+    assert not await counts_deferred(3, "--no-include-deferred")

@@ -83,11 +83,16 @@ async def list_pools(client: Client, as_json: bool) -> None:
 @pools.command("set")
 @click.argument("name")
 @click.argument("slots", type=int)
-@click.option("--include-deferred", is_flag=True, help="A task holds its slots from its first start to its end.")
+@click.option(
+    "--include-deferred/--no-include-deferred",
+    default=None,
+    help="Whether a task holds its slots from its first start to its end. With neither, a pool keeps what it had.",
+)
 @with_client()
-async def set_pool(client: Client, name: str, slots: int, include_deferred: bool, as_json: bool) -> None:
+async def set_pool(client: Client, name: str, slots: int, include_deferred: bool | None, as_json: bool) -> None:
     """Make or change a pool."""
     await client.set_pool(name, slots, include_deferred)
+    include_deferred = any(pool["include_deferred"] for pool in await client.pools() if pool["name"] == name)
     held = "hold theirs" if include_deferred else "hold none"
     made = {"name": name, "slots": slots, "include_deferred": include_deferred}
     answer(as_json, made, f"{name} has {counted(slots, 'slot')}, and deferred tasks {held}")

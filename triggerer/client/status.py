@@ -46,11 +46,15 @@ class Status(Callbacks):
         """Each pool with its running, queued, deferred and open slots."""
         return [cast(PoolInfo, dict(row)) for row in await self._fetch("pools")]
 
-    async def set_pool(self, name: str, slots: int, include_deferred: bool = False) -> None:
-        """Make or change a pool. With `include_deferred`, a task holds its slots from its first start to its end."""
-        await self._fetch(
-            "set_pool", identifier(name, "a pool's name"), whole_number(slots, "slots", 1), include_deferred
-        )
+    async def set_pool(self, name: str, slots: int, include_deferred: bool | None = None) -> None:
+        """Make or change a pool. With `include_deferred`, a task holds its slots from its first start to its end.
+
+        If that is not given, a pool keeps what it had.
+        """
+        name, slots = identifier(name, "a pool's name"), whole_number(slots, "slots", 1)
+        if include_deferred is None:
+            include_deferred = any(pool["include_deferred"] for pool in await self._fetch("pool_room", [name]))
+        await self._fetch("set_pool", name, slots, include_deferred)
         await self._finish((await self._fetch("apply_pool", name))[0][0])
 
     async def problems(self, nodes: list[NodeInfo] | None = None) -> list[str]:

@@ -63,7 +63,7 @@ class OnWaits(Body):
 
 class PoolSize(Body):
     slots: int
-    include_deferred: bool = False
+    include_deferred: bool | None = None
 
 
 endpoint("GET", "/status")(Client.status)
