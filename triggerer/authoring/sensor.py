@@ -30,8 +30,8 @@ _OF_ONE_STEP = ("woken_at", "method", "kwargs", "event", "memory", "sensor", "st
 class BaseSensorOperator(BaseOperator):
     """Waits for a condition. Subclass this and write `poke`, plain or async, or `build_trigger`.
 
-    `mode="poke"` keeps the worker's slot, `mode="reschedule"` frees it between checks, and `deferrable=True` checks in
-    the triggerer. The outcome is the same in all three.
+    `mode="poke"` keeps the worker's slot, `mode="reschedule"` frees it and checks on a worker's loop, and
+    `deferrable=True` checks in the triggerer. The outcome is the same in all three.
     """
 
     def __init__(

@@ -48,7 +48,7 @@ def http_session(
 
 
 async def _tls(extra: Mapping[str, Any]) -> ssl.SSLContext:
-    """In reschedule mode each check opens a session, and to read the system's authorities takes 30 ms."""
+    """Each poking sensor opens a session of its own, and to read the system's authorities takes 30 ms."""
     trusts = read_switch(extra.get("trust_env")) is not False
     variable = next((name for name in _CA_VARIABLES if trusts and os.environ.get(name)), "")
     if any(extra.get(name) is not None for name in TLS_EXTRAS):
