@@ -226,6 +226,30 @@ def test_data_that_came_since_its_last_check_wins_over_the_cut_off(mode):
     assert run_task(whole, now="2027-03-01T08:00Z").result == {"data": "DATA"}
 
 
+async def test_the_first_listed_wins_if_both_came_during_an_outage(service):
+    service.write(f"""
+        from sensors import AnyOf, PythonSensor
+        def data(task_id):
+            mark("looked", task=task_id)
+            time.sleep(0.5)
+            return flag("both")
+        with DAG("d"):
+            for name, mode in {MODES}.items():
+                parts = [
+                    PythonSensor(task_id="data", python_callable=data, op_args=[name], poke_interval=600),
+                    PythonSensor(task_id="late", python_callable=lambda: flag("both"), poke_interval=0.1),
+                ]
+                AnyOf(task_id=name, sensors=parts, **mode)
+    """)
+    node = await service.serve()
+    run = await service.client.start("d")
+    await until(lambda: all(service.marks("looked", task=mode) for mode in MODES))
+    await node.stop()
+    service.raise_flag("both")
+    await service.serve()
+    assert [list(task.result) for task in (await service.client.wait(run, timeout=60)).tasks] == [["data"]] * len(MODES)
+
+
 class Echo(BaseTrigger):
     def __init__(self, value):
         self.value = value
