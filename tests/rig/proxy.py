@@ -1,4 +1,4 @@
-"""A TCP relay in front of PostgreSQL, which can cut connections or swallow replies."""
+"""A TCP relay in front of PostgreSQL, which can cut connections, swallow replies or add a delay."""
 
 import asyncio
 import contextlib
@@ -6,8 +6,8 @@ import re
 
 
 class Proxy:
-    def __init__(self, url):
-        self._url = url
+    def __init__(self, url, delay=0):
+        self._url, self._delay = url, delay
         self._target = int(re.search(r":(\d+)/", url)[1])
         self._writers = set()
         self.refusing = False
@@ -39,6 +39,8 @@ class Proxy:
                     if writer is not to_client and self.lose_reply_to and self.lose_reply_to in data:
                         self.lose_reply_to = None
                         doomed.append(True)
+                    if writer is to_client and self._delay:
+                        await asyncio.sleep(self._delay)
                     writer.write(data)
                     await writer.drain()
             for each in writers:
