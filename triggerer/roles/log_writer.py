@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from typing import NamedTuple
 
 from triggerer.connections.masking import mask
 from triggerer.roles.wakeup import Wakeup
@@ -10,6 +11,17 @@ from triggerer.store.database import Database
 
 KEPT_CHARS = 256 * 1024  # Of a try's output, this much from its start, and as much from its end.
 _PAUSE = 0.25
+_SHORT_CHARS = 8 * 1024  # More would hold the state lock for too long.
+
+
+class Printed(NamedTuple):
+    """A part of a try's log, as the store takes it."""
+
+    task: int
+    try_number: int
+    size: int
+    text: str
+    write: int
 
 
 class _Output:
@@ -27,6 +39,9 @@ class _Output:
             whole = "".join(self.parts)
             self.parts, self.held = [whole[:KEPT_CHARS], whole[-KEPT_CHARS:]], 2 * KEPT_CHARS
 
+    def printed(self, task: int, try_number: int) -> Printed:
+        return Printed(task, try_number, self.size, "".join(self.parts), secrets.randbits(63))
+
 
 class LogWriter:
     def __init__(self, database: Database) -> None:
@@ -36,23 +51,30 @@ class LogWriter:
         self._reports: dict[int, str] = {}
         self.echo: Callable[[int, str], None] | None = None  # Also gets each task's output, as it comes.
         self._wakeup = Wakeup()
+        self._timer: asyncio.TimerHandle | None = None
         self._writing = asyncio.Lock()
 
     def write(self, task: int, try_number: int, text: str) -> None:
-        if not self._output:
-            asyncio.get_running_loop().call_later(_PAUSE, self._wakeup.set)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_PAUSE, self._pause_ended)
         text = mask(text).replace("\0", "\\0")
         self._output.setdefault((task, try_number), _Output()).add(text)
         if self.echo:
             self.echo(task, text)
 
+    def _pause_ended(self) -> None:
+        self._timer = None
+        self._wakeup.set()
+
     def report(self, task: int, text: str) -> None:
         self._reports[task] = text
         self._wakeup.set()
 
-    def holds(self, task: int, try_number: int) -> bool:
-        """Whether some of a try's output may not be in the store yet."""
-        return (task, try_number) in self._output or (task, try_number) in self._unconfirmed
+    async def finish(self, task: int, try_number: int) -> Printed | None:
+        """See that a try's log is stored, except for a short rest, which the caller must store with the outcome."""
+        key = task, try_number
+        if key in self._unconfirmed or (key in self._output and self._output[key].size > _SHORT_CHARS):
+            await self.flush()
+        return rest.printed(*key) if (rest := self._output.pop(key, None)) else None
 
     async def run(self) -> None:
         while True:
@@ -66,10 +88,5 @@ class LogWriter:
                 await self._database.insist("write_check_logs", list(reports), list(reports.values()))
             if output := self._output:
                 self._output, self._unconfirmed = {}, output
-                tasks, tries = zip(*output, strict=True)
-                sizes, texts = (
-                    [each.size for each in output.values()],
-                    ["".join(each.parts) for each in output.values()],
-                )
-                await self._database.insist("append_logs", tasks, tries, sizes, texts, secrets.randbits(63), KEPT_CHARS)
+                await self._database.insist("append_logs", [each.printed(*key) for key, each in output.items()])
                 self._unconfirmed = {}

@@ -16,6 +16,7 @@ from msgspec.structs import astuple
 
 from triggerer.connections.masking import mask
 from triggerer.roles.lease import Lease
+from triggerer.roles.log_writer import Printed
 from triggerer.roles.wakeup import Wakeup
 from triggerer.store.database import BadValue
 from triggerer.waits.records import NOT_FINAL, Deferral, Outcome
@@ -60,6 +61,7 @@ class Writer:
         self.deferred: Callable[[], None] = lambda: None
         self._from_waits: deque[Outcome] = deque()
         self._from_tasks: deque[Outcome] = deque()
+        self._printed: dict[int, Printed] = {}
         self._deferrals: deque[Deferral] = deque()
         self._writing: list[Outcome | Deferral] = []
         self._waits_reported = self._waits_written = 0
@@ -70,7 +72,10 @@ class Writer:
         self._from_waits.extend(map(_masked, outcomes))
         self.wakeup.set()
 
-    def from_task(self, outcome: Outcome) -> None:
+    def from_task(self, outcome: Outcome, printed: Printed | None = None) -> None:
+        """The rest of its log goes in the same commit, so whoever sees the task end can read all of it."""
+        if printed:
+            self._printed[outcome.token] = printed
         self._from_tasks.append(_masked(outcome))
         self.wakeup.set()
 
@@ -129,7 +134,12 @@ class Writer:
         self, from_waits: Iterable[Outcome], from_tasks: list[Outcome], deferrals: list[Deferral], want: int = 0
     ) -> None:
         rows = [[astuple(item) for item in items] for items in (from_waits, from_tasks, deferrals)]
-        if jobs := await self._lease.call("write_and_claim", *rows, want):
+        # If the database refuses a value, `_write_singly` finds the logs still here.
+        logs = {each.token: self._printed[each.token] for each in from_tasks if each.token in self._printed}
+        jobs = await self._lease.call("write_and_claim", *rows, want, list(logs.values()))
+        for token in logs:
+            del self._printed[token]
+        if jobs:
             self.start(jobs)
 
     async def _write_singly(self, *kinds: list[Any]) -> None:

@@ -41,15 +41,15 @@ class Worker:
             self.running[job.token] = work, asyncio.create_task(self._run(work))
 
     async def _run(self, work: Work) -> None:
-        job = work.step.job
+        job, printed = work.step.job, None
         try:
             if job.woken_at:
                 metrics.wake_latency.observe(time.time() + work.step.skew - job.woken_at)
             done = await (
                 self._executor.run(work) if job.try_deadline is None else self._run_until(work, job.try_deadline)
             )
-            if done.outcome and self._logs.holds(job.id, job.try_number) and done.outcome.kind != "rescheduled":
-                await self._logs.flush()  # Whoever sees the task end can read all of its log.
+            if done.outcome and done.outcome.kind != "rescheduled":
+                printed = await self._logs.finish(job.id, job.try_number)
         except Exception as error:
             done = Done(Outcome(job.id, job.token, "crashed", error=f"the task's process {error}"))
         finally:
@@ -58,7 +58,7 @@ class Worker:
         if done.deferral:
             self._writer.defer(done.deferral)
         elif outcome := done.outcome:
-            self._writer.from_task(outcome)
+            self._writer.from_task(outcome, printed)
             if outcome.kind in ("error", "failed", "crashed", "lost", "missing"):
                 log.warning("a task's step failed", **_names(job), error=(outcome.error or "").partition("\n")[0])
         _count(done.outcome.kind if done.outcome else "deferred").inc()

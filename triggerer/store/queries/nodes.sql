@@ -10,7 +10,7 @@ select triggerer.reconcile($1, $2, $3);
 select * from triggerer.heartbeat($1, $2, $3, $4, $5, $6);
 
 -- name: write_and_claim
-select * from triggerer.write_and_claim($1, $2, $3, $4, $5, $6);
+select * from triggerer.write_and_claim($1, $2, $3, $4, $5, $6, $7);
 
 -- name: adopt
 select * from triggerer.adopt($1, $2, $3, $4);
@@ -49,15 +49,7 @@ select coalesce((select r.dag_id || '.' || t.name || ' of run ' || r.run_id
 select event_token from triggerer.task where id = any($1::bigint[]) and event_token is not null;
 
 -- name: append_logs
--- `last_write` keeps a write whose reply was lost from being added twice.
-insert into triggerer.attempt as old (task, try_number, size, last_write, head, tail)
-select task, try_number, size, $5, left(text, $6), right(substr(text, $6 + 1), $6)
-from unnest($1::bigint[], $2::int[], $3::bigint[], $4::text[]) n(task, try_number, size, text)
-order by task, try_number
-on conflict (task, try_number) do update set size = old.size + excluded.size, last_write = $5,
-    head = case when old.size >= $6 then old.head else left(old.head || excluded.head, $6) end,
-    tail = right(old.tail || substr(excluded.head, $6 - length(old.head) + 1) || excluded.tail, $6)
-where old.last_write is distinct from $5;
+select triggerer.append_logs($1);
 
 -- name: write_check_logs
 insert into triggerer.check_log (task, report)

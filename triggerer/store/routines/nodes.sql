@@ -163,10 +163,12 @@ end $$;
 -- A node's one write: stores what its triggers and tasks came to, then claims up to `want` tasks. One commit
 -- therefore takes an event to a worker.
 create or replace function write_and_claim(
-    node_id text, node_session bigint, from_waits outcome[], from_tasks outcome[], deferrals deferral[], want int
+    node_id text, node_session bigint, from_waits outcome[], from_tasks outcome[], deferrals deferral[], want int,
+    logs printed[]
 ) returns setof job language plpgsql as $$
 declare me node := enter(node_id, node_session); batch record; ids bigint[];
 begin
+    if cardinality(logs) > 0 then perform append_logs(logs); end if;
     if from_tasks <> '{}' then
         for batch in
             select o.kind, array_agg(o) as outcomes from unnest(from_tasks) o

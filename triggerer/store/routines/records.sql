@@ -1,6 +1,6 @@
 -- What a node and the routines pass to each other. None of it is stored.
 
-drop type if exists outcome, deferral, taker;
+drop type if exists printed, outcome, deferral, taker;
 
 -- What a node reports about one claim. `settle` lists the kinds.
 create type outcome as (
@@ -14,3 +14,5 @@ create type deferral as (
 );
 -- A wait that asks for a signal. A tentative one does not use it up. An early one takes those from before its run.
 create type taker as (id bigint, token bigint, wait int, tentative boolean, name text, early boolean);
+-- A part of a try's log. Its middle may have been left out of `text`, but not out of `size`.
+create type printed as (task bigint, try_number int, size bigint, text text, write bigint);
