@@ -45,6 +45,7 @@ class Job(msgspec.Struct, array_like=True, gc=False):
     waits: int = 0  # How many it has been through since `execute` began.
     sensor: str | None = None  # With `method` and `kwargs`: the `Resume`.
     starts_over: bool = False  # Its last try failed, and no wait has stored the memory since.
+    inputs: str | None = None  # JSON: by name, the small results of upstream tasks that had ended at the claim.
 
 
 class Event(dict[str, Any]):
@@ -75,7 +76,7 @@ class TaskInstance:
     ) -> Any:
         """A task's result, or what it pushed under `key`. Several task ids give a list; none gives the latest push."""
         names = None if task_ids is None else [task_ids] if isinstance(task_ids, str) else list(task_ids)
-        found = dict(host().ask("xcom_pull", self._job.id, names, key or RETURN_VALUE))
+        found = self._stored(names, key or RETURN_VALUE)
         if not key or key == RETURN_VALUE:  # A task that returned None has no result.
             found = {name: None if text == "null" else text for name, text in found.items()}
         if names is None:
@@ -85,6 +86,13 @@ class TaskInstance:
                 raise UsageError(f"this run has no task {name!r} to pull from{nearest(name, self._dag.task_dict)}")
         pulled = [default if found[name] is None else values.decode(found[name]) for name in names]
         return pulled[0] if isinstance(task_ids, str) else pulled
+
+    def _stored(self, names: list[str] | None, key: str) -> dict[str, Any]:
+        if names and key == RETURN_VALUE and self._job.inputs:
+            inputs: dict[str, str] = msgspec.json.decode(self._job.inputs)
+            if inputs.keys() >= set(names):
+                return inputs
+        return dict(host().ask("xcom_pull", self._job.id, names, key))
 
 
 def ts_nodash(value: datetime) -> str:

@@ -24,7 +24,7 @@ from triggerer.settings import from_environment
 
 #: While a sensor builds its first trigger: when the task started. It may be built anew much later.
 sensor_began: ContextVar[float | None] = ContextVar("sensor_began", default=None)
-_OF_ONE_STEP = ("woken_at", "method", "kwargs", "event", "memory", "sensor", "starts_over")
+_OF_ONE_STEP = ("inputs", "woken_at", "method", "kwargs", "event", "memory", "sensor", "starts_over")
 
 
 class BaseSensorOperator(BaseOperator):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 
 import msgspec
 
@@ -35,6 +34,7 @@ class TaskOutline(msgspec.Struct):
     repeatable_resume: bool
     callbacks: list[str]
     outlets: list[str]
+    inputs: list[int] | None
 
 
 class DagOutline(msgspec.Struct):
@@ -59,7 +59,10 @@ def outline(dag: DAG, file: str) -> DagOutline:
     check(dag)
     tasks = dag.tasks
     positions = {task.task_id: position for position, task in enumerate(tasks)}
-    upstreams = Counter(name for task in tasks for name in task.downstream_task_ids)
+    upstreams: dict[str, list[int]] = {name: [] for name in positions}
+    for position, task in enumerate(tasks):
+        for name in task.downstream_task_ids:
+            upstreams[name].append(position)
     outlines = msgspec.json.encode([_task_outline(task, positions, upstreams[task.task_id]) for task in tasks])
     callbacks = sorted(dag.callbacks)
     return DagOutline(
@@ -80,6 +83,6 @@ def outline(dag: DAG, file: str) -> DagOutline:
     )
 
 
-def _task_outline(task: BaseOperator, positions: dict[str, int], upstreams: int) -> TaskOutline:
+def _task_outline(task: BaseOperator, positions: dict[str, int], upstreams: list[int]) -> TaskOutline:
     downstream = sorted(positions[name] for name in task.downstream_task_ids)
-    return TaskOutline(positions[task.task_id], upstreams=upstreams, downstream=downstream, **fixed_settings(task))
+    return TaskOutline(positions[task.task_id], upstreams=len(upstreams), downstream=downstream, **fixed_settings(task))

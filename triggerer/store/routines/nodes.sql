@@ -116,7 +116,13 @@ select t.id, coalesce(t.token, 0) as token,  -- A callback may be about a task t
     epoch(t.first_started) + g.timeout as deadline, epoch(t.try_started) + g.execution_timeout as try_deadline,
     case when t.woken then epoch((t.trail).times[cardinality((t.trail).times) - 1]) else 0 end as woken_at,
     t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step,
-    case when t.sensor is null then t.waits else 0 end as waits, t.sensor, t.starts_over
+    case when t.sensor is null then t.waits else 0 end as waits, t.sensor, t.starts_over,
+    case when g.inputs is not null then (
+        select json_object_agg(u.name, u.value)::text from unnest(g.inputs) place, lateral (
+            select name, coalesce((select value from xcom where task = id and key = 'return_value'), result, 'null') as value
+            from task where id = first_task(r.id) + place and has_ended(state) and coalesce(octet_length(result), 0) < 2000
+            offset 0) u
+        where octet_length(u.value) < 2000) end as inputs
 from task t
 join run r on r.id = run_of(t.id)
 join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
