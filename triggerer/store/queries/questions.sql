@@ -9,11 +9,17 @@ from triggerer.run r join triggerer.asset_event e on e.id = any(r.events)
 where r.id = triggerer.run_of($1) order by e.id;
 
 -- name: xcom_pull
-select name, value from triggerer.pull($1, $2, $3);
+-- This and the next take many askers' arguments as columns. Each row begins with its asker's place among those.
+select a.place, p.name, p.value
+from unnest($1::bigint[], $2::jsonb[], $3::text[]) with ordinality a(asker, names, key, place),
+    triggerer.pull(a.asker, case when a.names is not null then array(select jsonb_array_elements_text(a.names)) end, a.key)
+        with ordinality p
+order by a.place, p.ordinality;
 
 -- name: xcom_push
 insert into triggerer.xcom as old (task, key, value)
-select id, $3, $4 from triggerer.task t where id = $1 and triggerer.holds_claim(t, $2)
+select task, key, value from unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[]) a(task, token, key, value)
+where (select triggerer.holds_claim(t, a.token) from triggerer.task t where t.id = a.task) order by task, key
 on conflict (task, key) do update set value = excluded.value, pushed_at = now() where old.value <> excluded.value;
 
 -- name: dag_file
