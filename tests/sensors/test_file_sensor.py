@@ -18,6 +18,7 @@ from triggerer.connections.clients import close_clients
 from triggerer.testing import run_task
 from triggers import FileChangesTrigger, FileTrigger
 from triggers.file import search as file_search
+from triggers.file.listings import Listings
 
 
 def make(folder, *paths):
@@ -50,7 +51,8 @@ def test_a_pattern_matches_what_glob_matches(files, parts, recursive):
         make(Path(folder), *files)
         matches = glob.glob("/".join([folder, *parts]), recursive=recursive)
         expected = sorted({path.rstrip("/") for path in matches if os.path.exists(path)})
-        assert file_search.Search(folder, "/".join(parts), recursive, {}).found == expected
+        for searches in (1, 1000):
+            assert file_search.Search(folder, "/".join(parts), recursive, Listings(searches)).found == expected
 
 
 def test_brackets_in_a_name_or_in_the_base_are_also_plain_text(tmp_path, monkeypatch):
@@ -90,16 +92,16 @@ def test_a_folder_that_cannot_be_read_does_not_look_like_absent_data(tmp_path, m
         raise OSError(number, os.strerror(number), path)
 
     with monkeypatch.context() as patch:  # Root, as which tests may run, can read every real folder.
-        patch.setattr(file_search.os, "scandir", refuse)
+        patch.setattr(os, "listdir", refuse)
         result = look(tmp_path / "*", soft_fail=True, timeout=120)
     assert (result.state, result.checks) == ("failed", checks) and f"cannot read {tmp_path}" in result.error
 
 
 async def test_waits_in_one_folder_share_one_listing_off_the_loop(tmp_path, monkeypatch):
     make(tmp_path, "7.csv")
-    threads, scandir = [], os.scandir
+    threads, listdir = [], os.listdir
     with monkeypatch.context() as patch:
-        patch.setattr(os, "scandir", lambda path: threads.append(threading.current_thread()) or scandir(path))
+        patch.setattr(os, "listdir", lambda path: threads.append(threading.current_thread()) or listdir(path))
         answers = await FileTrigger.check_many([FileTrigger(tmp_path / f"{n}.*", quiet_period=0) for n in range(100)])
     await close_clients()
     assert [n for n, answer in enumerate(answers) if answer] == [7]

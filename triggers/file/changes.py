@@ -17,6 +17,7 @@ from ..clients.disk import off_loop
 from ..listings.changes import Changes
 from ..listings.stillness import QUIET_SECONDS
 from .events import Interest, renames
+from .listings import Listings
 from .search import Search
 from .trigger import FileTrigger
 from .writes import Writes
@@ -110,9 +111,9 @@ class FileChangesTrigger(BaseTrigger):
 def _list_files(where: FileTrigger, renamed: Mapping[str, int], cut: threading.Event) -> tuple[Search, list[_File]]:
     """The files, oldest first."""
     if os.path.isdir(folder := where.describe()):
-        search = Search(folder, "**" if where.recursive else "*", where.recursive, {}, cut)
+        search = Search(folder, "**" if where.recursive else "*", where.recursive, Listings(cut=cut))
     else:
-        search = Search(where.base, where.pattern, where.recursive, {}, cut)
+        search = Search(where.base, where.pattern, where.recursive, Listings(cut=cut))
     files, writes = [], Writes(where.quiet_period, renamed)
     for path in search.found:
         with suppress(FileNotFoundError):

@@ -14,8 +14,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterable, Mapping
 
 from ..clients.disk import is_remote
+from .listings import Place
 from .notices import STEP_MS, Batch, notices
-from .search import Place, is_pattern, name_matches
+from .patterns import Patterns, is_pattern
 
 MAX_FOLDERS = 4096
 QUIET_SECONDS = 0.2  # A file that is being written is not worth a check yet.
@@ -62,23 +63,12 @@ class Interest:
         self._watcher, self._places = None, set()
 
 
-class _Folder:
-    __slots__ = ("names", "patterns")
-
-    def __init__(self) -> None:
-        self.names: dict[str, set[Interest]] = {}
-        self.patterns: dict[str, set[Interest]] = {}
-
-    def table(self, pattern: str) -> dict[str, set[Interest]]:
-        return self.patterns if is_pattern(pattern) else self.names
-
-
 class _Watcher:
     """The tables belong to the event loop. The thread reads which folders they name, and owns the watch."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._folders: dict[str, _Folder] = {}
+        self._folders: dict[str, Patterns[set[Interest]]] = {}
         self._unheard: list[tuple[Interest, Place, float]] = []  # Added since the thread last looked.
         self._lock = threading.Lock()
         self._stopped = threading.Event()
@@ -92,17 +82,17 @@ class _Watcher:
     def add(self, interest: Interest, places: Iterable[Place], looked_at: float) -> None:
         with self._lock:
             for folder, pattern in places:
-                self._folders.setdefault(folder, _Folder()).table(pattern).setdefault(pattern, set()).add(interest)
+                self._folders.setdefault(folder, Patterns()).add(pattern, set()).add(interest)
                 self._unheard.append((interest, (folder, pattern), looked_at))
 
     def remove(self, interest: Interest, places: Iterable[Place]) -> None:
         with self._lock:
             for folder, pattern in places:
-                tables = self._folders[folder]
-                tables.table(pattern)[pattern].discard(interest)
-                if not tables.table(pattern)[pattern]:
-                    del tables.table(pattern)[pattern]
-                if not tables.names and not tables.patterns:
+                patterns = self._folders[folder]
+                patterns.values[pattern].discard(interest)
+                if not patterns.values[pattern]:
+                    patterns.remove(pattern)
+                if not patterns.values:
                     del self._folders[folder]
         if not self._folders and _watchers.get(self._loop) is self:
             del _watchers[self._loop]
@@ -154,17 +144,16 @@ class _Watcher:
     def _deliver(self, paths: Batch, missed: list[tuple[Interest, Place]]) -> None:
         stirred: set[Interest] = set()
         for interest, (folder, pattern) in missed:
-            if (tables := self._folders.get(folder)) and interest in tables.table(pattern).get(pattern, ()):
+            if (patterns := self._folders.get(folder)) and interest in patterns.values.get(pattern, ()):
                 stirred.add(interest)
         for path, renamed_at in paths.items():
             folder, name = os.path.split(path)
-            if tables := self._folders.get(folder):
-                stirred.update(tables.names.get(name, ()))
-                stirred.update(*(each for pattern, each in tables.patterns.items() if name_matches(name, pattern)))
+            if patterns := self._folders.get(folder):
+                stirred.update(*patterns.matching(name))
                 if renamed_at:
                     self._keep_rename(path, renamed_at)
-            if tables := self._folders.get(path):
-                stirred.update(*tables.names.values(), *tables.patterns.values())
+            if patterns := self._folders.get(path):
+                stirred.update(*patterns.values.values())
         for interest in stirred:
             interest.stir()
 

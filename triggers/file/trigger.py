@@ -15,7 +15,10 @@ from triggerer.sdk import Explained, host, seconds
 from ..clients.disk import off_loop
 from ..listings.stillness import QUIET_SECONDS, SecondLook, Sighting, digest, settled
 from .events import Interest, renames
-from .search import Listings, Search, is_pattern
+from .listings import Listings, Matches
+from .patterns import is_pattern
+from .search import Search
+from .turns import in_turn
 from .writes import Writes
 
 DEFAULT_CONNECTION = "fs_default"
@@ -55,6 +58,7 @@ class FileTrigger(PollingTrigger):
         self.quiet_period = seconds(quiet_period, "quiet_period")
         self._interest: Interest | None = None
         self._is_first_check = True
+        self._held: list[Matches] = []
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         classpath, given = super().serialize()
@@ -106,6 +110,7 @@ class FileTrigger(PollingTrigger):
 
     def _read(self, look: _Look) -> Sighting | NotYet:
         search, sighting, began = look
+        self._held = search.held or self._held
         if self._interest and search.places and (not sighting or sighting.needed):
             self._interest.move_to(search.places, began)
         if sighting:
@@ -124,6 +129,10 @@ def _base_of(conn_id: str | None) -> str:
 
 
 async def _look_at(triggers: Sequence[FileTrigger]) -> list[_Look | Exception]:
+    return await in_turn(triggers[0].batch_key(), triggers, _look_now)
+
+
+async def _look_now(triggers: Sequence[FileTrigger]) -> list[_Look | Exception]:
     cut = threading.Event()
     try:
         return await off_loop(triggers[0].batch_key()[0], _search_all, triggers, renames(), cut)
@@ -134,13 +143,13 @@ async def _look_at(triggers: Sequence[FileTrigger]) -> list[_Look | Exception]:
 def _search_all(
     triggers: Sequence[FileTrigger], renamed: Mapping[str, int], cut: threading.Event
 ) -> list[_Look | Exception]:
-    listings: Listings = {}
+    listings = Listings(len(triggers), cut)
     began, now = time.time(), host().now()
 
     @functools.cache
     def look(base: str, pattern: str, recursive: bool, quiet_period: float) -> _Look | Exception:
         try:
-            search = Search(base, pattern, recursive, listings, cut)
+            search = Search(base, pattern, recursive, listings)
             return _Look(search, _sight(search, quiet_period, renamed, now) if search.found else None, began)
         except OSError as error:
             kind = PassingFault if error.errno in _PASSING else Explained
