@@ -28,6 +28,11 @@ OURS = (
     "pages",
     "modes",
     "bulk",
+    "globs",
+    "tree_globs",
+    "external",
+    "distant",
+    "printing",
 )
 PEERS = ("peers.dbos", "peers.airflow")
 # The peers, and those of ours whose figures vary most, are repeated. The table has the median.

@@ -56,7 +56,9 @@ async def globs(bench, waits, files, folders):
         await asyncio.sleep(began + 2 * INTERVAL - time.time())
         bench.record(f"{work}: CPU", 100 * (cpu_seconds(node.tree()) - before) / (time.time() - began), "% of a core")
         bench.record(f"{work}: memory", memory_mib(node.tree()), "MiB")
-        bench.record(f"{work}: faulted", (await service.sql("select count(*) from check_log where faulted"))[0][0], "waits")
+        bench.record(
+            f"{work}: faulted", (await service.sql("select count(*) from check_log where faulted"))[0][0], "waits"
+        )
         if delays:
             bench.record(f"{work}: arrival to resume, median", median(delays), "s")
             bench.record(f"{work}: arrival to resume, slowest", max(delays), "s")

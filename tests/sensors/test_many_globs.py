@@ -57,13 +57,12 @@ async def fired(triggers):
 async def test_a_later_check_matches_only_the_names_that_have_come(landing, monkeypatch, pattern):
     triggers = [FileTrigger(landing / pattern.format(n), recursive=True, quiet_period=0) for n in range(50)]
     assert await fired(triggers) == {}
-    searched = spy(monkeypatch, Names, "__init__")
+    searched = spy(monkeypatch, Names, "matching")
     (landing / "eu_new_7_1.csv").touch()
     assert await fired(triggers) == {7: [f"{landing}/eu_new_7_1.csv"]}
     (landing / "eu_new_7_1.csv").rename(landing / "eu_new_8_1.csv")
     assert await fired(triggers) == {8: [f"{landing}/eu_new_8_1.csv"]}
-    assert sum(len(names) == 1 for _, names in searched) >= 2
-    assert sum(len(names) > 1 for _, names in searched) <= 2  # For the pattern that a tree's folder had not met.
+    assert sum("old_" in names._text for names, _ in searched) < 5  # In a tree, the folder with a match is searched.
 
 
 async def test_a_folders_names_are_forgotten_with_its_last_wait(landing):

@@ -96,4 +96,6 @@ class Questions:
 
 def _columns(askers: list[list[Any]]) -> list[list[Any]]:
     """PostgreSQL has no arrays of uneven arrays, so a list goes as JSON."""
-    return [[json.dumps(each) if type(each) is list else each for each in column] for column in zip(*askers, strict=True)]
+    return [
+        [json.dumps(each) if type(each) is list else each for each in column] for column in zip(*askers, strict=True)
+    ]

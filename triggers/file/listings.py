@@ -66,7 +66,9 @@ _indexes = weakref.WeakValueDictionary[tuple[str, bool], _Index]()
 class Listing:
     """The names in a folder, or with `is_tree` in all the folders from there down."""
 
-    def __init__(self, path: str, names: Collection[str], read_at: float, for_crowd: bool, is_tree: bool = False) -> None:
+    def __init__(
+        self, path: str, names: Collection[str], read_at: float, for_crowd: bool, is_tree: bool = False
+    ) -> None:
         self.names, self._read_at, self._key = names, read_at, (path, is_tree)
         self._is_indexed = for_crowd and len(names) >= _MANY_NAMES
 

@@ -10,6 +10,8 @@ from triggerer.authoring.checks import check, fixed_settings
 from triggerer.authoring.dag import DAG
 from triggerer.authoring.operator import BaseOperator
 
+_MOST_INPUTS = 8  # A claim reads their results under the state lock.
+
 
 class TaskOutline(msgspec.Struct):
     """A row of `graph_task`."""
@@ -85,4 +87,7 @@ def outline(dag: DAG, file: str) -> DagOutline:
 
 def _task_outline(task: BaseOperator, positions: dict[str, int], upstreams: list[int]) -> TaskOutline:
     downstream = sorted(positions[name] for name in task.downstream_task_ids)
-    return TaskOutline(positions[task.task_id], upstreams=len(upstreams), downstream=downstream, **fixed_settings(task))
+    inputs = upstreams if 0 < len(upstreams) <= _MOST_INPUTS else None
+    return TaskOutline(
+        positions[task.task_id], upstreams=len(upstreams), downstream=downstream, inputs=inputs, **fixed_settings(task)
+    )

@@ -50,7 +50,9 @@ with page as materialized (
 ), links as (
     select triggerer.first_task($1) + d as id, triggerer.first_task($1) + g.position as upstream
     from triggerer.graph_task g, unnest(g.downstream) d
-    where g.graph = (select graph from triggerer.run where id = $1) and g.downstream <> '{}'
+    -- Given `=`, the planner expects a graph of the usual size, which one very large graph makes a good part of the table.
+    where g.graph between (select graph from triggerer.run where id = $1) and (select graph from triggerer.run where id = $1)
+        and g.downstream <> '{}'
         and d between (select triggerer.position_of(min(id)) from page) and (select triggerer.position_of(max(id)) from page)
 ), upstream as materialized (
     select l.id, array_agg(u.name order by l.upstream) as names, array_agg(u.state::text order by l.upstream) as states

@@ -10,11 +10,19 @@ where r.id = triggerer.run_of($1) order by e.id;
 
 -- name: xcom_pull
 -- This and the next take many askers' arguments as columns. Each row begins with its asker's place among those.
-select a.place, p.name, p.value
-from unnest($1::bigint[], $2::jsonb[], $3::text[]) with ordinality a(asker, names, key, place),
-    triggerer.pull(a.asker, case when a.names is not null then array(select jsonb_array_elements_text(a.names)) end, a.key)
-        with ordinality p
-order by a.place, p.ordinality;
+-- It gives the results, or the values pushed under a key, of the named tasks in a run; with no names of all, oldest first.
+select a.place, t.name, coalesce(x.value, case when a.key = 'return_value' then t.result end)
+from unnest($1::bigint[], $2::jsonb[], $3::text[]) with ordinality a(asker, names, key, place)
+cross join lateral (
+    select triggerer.first_task(id) as first, graph from triggerer.run where id = triggerer.run_of(a.asker) offset 0) r
+cross join lateral (
+    select generate_series(0, size - 1) from triggerer.graph where id = r.graph and a.names is null
+    union all
+    select (select position from triggerer.graph_task where graph = r.graph and name = wanted)
+    from jsonb_array_elements_text(a.names) wanted) g(position)
+cross join lateral (select id, name, result, since from triggerer.task where id = r.first + g.position offset 0) t
+left join lateral (select value, pushed_at from triggerer.xcom where task = t.id and key = a.key offset 0) x on true
+order by a.place, coalesce(x.pushed_at, t.since);
 
 -- name: xcom_push
 insert into triggerer.xcom as old (task, key, value)

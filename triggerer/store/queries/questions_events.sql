@@ -12,17 +12,19 @@ select * from triggerer.take_signals(array(
 -- name: signalled_since
 -- The latest signal's id, and the topics of those since $1, or of the last ones if that is null.
 select latest, array(
-    select distinct triggerer.signal_topic(name, dag_id, run_id) from triggerer.signal where id > coalesce($1, latest - 10000))
+    select distinct triggerer.signal_topic(name, dag_id, run_id) from triggerer.signal
+    where id > coalesce($1, latest - 10000) and id <= latest)
 from (select coalesce(max(id), 0) as latest from triggerer.signal) newest;
 
 -- name: watch_signal
 insert into triggerer.awaited_signal (name, task, wait) values ($1, $2, 0) on conflict (name, task) do update set since = now();
 
 -- name: signals_after
--- For a watcher, which belongs to no DAG.
+-- For a watcher, which belongs to no DAG. With `name = $1`, the planner could walk the primary key through every signal.
 select id, key, payload from triggerer.signal
-where name = $1 and run_id = '' and dag_id = '' and id > $2 and ($2 > 0 or sent_at > now() - triggerer.signal_lifetime())
-order by id limit 20;
+where name = any(array[$1::text]) and run_id = '' and dag_id = '' and id > $2
+    and ($2 > 0 or sent_at > now() - triggerer.signal_lifetime())
+order by name, id limit 20;
 
 -- name: store_on_kill
 -- For a part of a combined wait. The lock keeps the run from being pruned under it.
@@ -51,4 +53,5 @@ select array(select fingerprint from triggerer.watcher_item where watcher = $1);
 insert into triggerer.watcher_item select $1, unnest($2::bigint[]) on conflict do nothing;
 
 -- name: forget_items
-delete from triggerer.watcher_item where watcher = $1 and fingerprint = any($2);
+delete from triggerer.watcher_item where ctid = any(array(
+    select (select ctid from triggerer.watcher_item where watcher = $1 and fingerprint = gone) from unnest($2::bigint[]) gone));

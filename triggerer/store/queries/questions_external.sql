@@ -10,7 +10,7 @@ with added as (
 )
 select exists (select from added),
     exists (select from triggerer.dag where dag_id = $1 and present)
-        or exists (select from triggerer.run where dag_id = $1 and private_file is not null),
+        or (select private_file from triggerer.run where dag_id = $1 order by logical_date desc limit 1) is not null,
     exists (select from triggerer.node where loading and not lapsed),
     (select schedule::text from triggerer.dag where dag_id = $1 and present);
 
@@ -23,14 +23,18 @@ select coalesce(p.run_id, r.run_id),
     w.name = '' or case when p.id is null then g.name is not null else p.tasks ? w.name end
 from unnest($2::text[], $3::text[]) with ordinality w(date, name, place)
 left join lateral (
+    -- With `=` the order would be by id alone, and the planner could walk the primary key through every run.
     select id, run_id, state, graph from triggerer.run
-    where dag_id = $1 and logical_date = w.date::timestamptz order by id desc limit 1
+    where dag_id = $1 and logical_date between w.date::timestamptz and w.date::timestamptz
+    order by logical_date desc, id desc limit 1
 ) r on true
 left join lateral (
     select id, run_id, state, tasks from triggerer.pruned_run
     where dag_id = $1 and logical_date = w.date::timestamptz and id > coalesce(r.id, 0) limit 1
 ) p on true
-left join triggerer.graph_task g
-    on g.graph = coalesce(r.graph, (select graph from triggerer.dag where dag_id = $1)) and g.name = w.name
-left join triggerer.task t on t.id = triggerer.first_task(r.id) + g.position
+left join lateral (
+    select name, position from triggerer.graph_task
+    where graph = coalesce(r.graph, (select graph from triggerer.dag where dag_id = $1)) and name = w.name limit 1
+) g on true
+left join lateral (select state from triggerer.task where id = triggerer.first_task(r.id) + g.position limit 1) t on true
 order by w.place;

@@ -86,7 +86,8 @@ select w.id, w.asset, w.name, t.classpath as trigger, t.about, w.error, w.failed
     case when t.node = any((select triggerer.live_node_ids())::text[]) then t.node end as node,
     case when c.faulted then c.report end as report,
     (select at from triggerer.asset_event e where e.asset = w.asset order by id desc limit 1) as last_event_at
-from triggerer.watcher w join triggerer.trigger t on t.id = w.wait left join triggerer.check_log c on c.task = t.id
+from triggerer.watcher w cross join lateral (select * from triggerer.trigger where id = w.wait offset 0) t
+left join triggerer.check_log c on c.task = t.id
 where w.id > $1::bigint order by w.id limit $2;
 
 -- name: about_database

@@ -33,8 +33,10 @@ begin
     end if;
     return query with claimed as (
         update callback set node = node_id, token = nextval('claim_token') where id = any(array(
-            select id from callback where node is null and queue = any(me.queues) and due_at <= now()
-            order by due_at, id limit want for update skip locked))
+            select c.id from unnest(me.queues) q, lateral (
+                select id, due_at from callback where node is null and queue = q and due_at <= now()
+                order by due_at, id limit want for update skip locked) c
+            order by c.due_at, c.id limit want))
         returning *
     )
     select c.id, c.token, c.kind, c.try_number, c.task_state::text, c.detail, c.spec, c.memory, c.done, c.attempts,

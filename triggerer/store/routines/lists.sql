@@ -104,14 +104,22 @@ begin
             and (logical_date, id) < (before_date, before_id) and (wanted is null or state = wanted)
          order by logical_date desc, id desc limit most);
         return;
+    elsif wanted > 'success' then
+        -- Given `state = wanted`, the planner could also take an index that holds every run.
+        return query
+        (select * from run where dag_name is null and state in ('failed', 'cancelled') and state between wanted and wanted
+            and (state, id) < (wanted, before_id)
+         order by state desc, id desc limit most)
+        union all
+        (select * from run where dag_id = dag_name and state in ('failed', 'cancelled') and state between wanted and wanted
+            and (state, logical_date, id) < (wanted, before_date, before_id)
+         order by state desc, logical_date desc, id desc limit most);
+        return;
     end if;
     return query
     select r.* from (
         select id, case when dag_name is not null then logical_date else before_date end as date from (
-            select id, dag_id, state, logical_date from run where wanted < 'success' and state in ('queued', 'running')
-            union all
-            select id, dag_id, state, logical_date from run where wanted > 'success' and state in ('failed', 'cancelled')
-            offset 0) candidates
+            select id, dag_id, state, logical_date from run where state in ('queued', 'running') offset 0) candidates
         where state = wanted and (dag_name is null and id < before_id
                                   or dag_id = dag_name and (logical_date, id) < (before_date, before_id))
         order by 2 desc, 1 desc limit most) page
