@@ -28,7 +28,8 @@ NODE, LAST = ("node", 1), 2**62
 TASK, WAIT, OLD_TASK, WIDE_TASK = RUNNING << 20, DEFERRED << 20, ENDED << 20, WIDE << 20
 WAITS = [(DEFERRED + n) << 20 for n in range(10)]
 DEFERRAL = astuple(
-    Deferral(TASK, RUNNING, None, "go_on", None, None, "triggerer", "a:B", None, None, 0, None, "", False, b"", b"", None, False, 1)
+    Deferral(TASK, RUNNING, None, "go_on", None, None, "triggerer", "a:B", None, None, 0, None, "", False, b"", b"",
+             None, False, 1)
 )  # fmt: skip
 TAKERS = ([WAIT], [DEFERRED], [1], [False], ["rare"])
 LOG = (TASK, 1, 2, "hi", 7)
