@@ -5,6 +5,9 @@ import asyncio
 import pytest
 
 from tests.rig import until
+from tests.rig.proxy import Proxy
+from triggerer import settings
+from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.questions import Questions
 from triggerer.runtime.messages import Ask
 from triggerer.store.database import BadValue, open_database
@@ -23,6 +26,18 @@ async def test_the_end_of_a_log_is_in_the_commit_that_ends_its_task(service):
     rows = await service.sql("select name, head, a.xmin = t.xmin as together from task t join attempt a on task = id")
     assert len(rows) == 12 and all(row["head"].count("last words\n") == 1 for row in rows)
     assert sum(row["together"] for row in rows) > 5  # The log's own timer may have written a few.
+
+
+async def test_logs_are_written_less_often_while_writing_them_is_slow(service):
+    async with Proxy(service.url, delay=0.06) as slow, open_database(settings.load(database_url=slow.url)) as database:
+        logs, loop = LogWriter(database), asyncio.get_running_loop()
+        logs.write(1, 1, "first\n")
+        await logs.flush()
+        await until(lambda: not logs._timer)
+        before = loop.time()
+        logs.write(1, 1, "second\n")
+        assert logs._timer.when() - before > 1
+        assert (await logs.finish(1, 1)).text == "second\n"
 
 
 async def test_small_results_come_with_the_claim_and_others_are_asked_for(service):

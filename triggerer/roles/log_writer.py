@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from triggerer.roles.wakeup import Wakeup
 from triggerer.store.database import Database
 
 KEPT_CHARS = 256 * 1024  # Of a try's output, this much from its start, and as much from its end.
-_PAUSE = 0.25
+# Each write stores all that is kept of a log anew. So the pause grows to this many times what the last write took.
+_PAUSE, _LONGEST_PAUSE, _PAUSE_FACTOR = 0.25, 3.0, 20
 _SHORT_CHARS = 8 * 1024  # More would hold the state lock for too long.
 
 
@@ -51,11 +53,12 @@ class LogWriter:
         self._reports: dict[int, str] = {}
         self.echo: Callable[[int, str], None] | None = None  # Also gets each task's output, as it comes.
         self._wakeup = Wakeup()
+        self._pause = _PAUSE
         self._timer: asyncio.TimerHandle | None = None
         self._writing = asyncio.Lock()
 
     def write(self, task: int, try_number: int, text: str) -> None:
-        self._timer = self._timer or asyncio.get_running_loop().call_later(_PAUSE, self._pause_ended)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(self._pause, self._pause_ended)
         text = mask(text).replace("\0", "\\0")
         self._output.setdefault((task, try_number), _Output()).add(text)
         if self.echo:
@@ -88,5 +91,7 @@ class LogWriter:
                 await self._database.insist("write_check_logs", list(reports), list(reports.values()))
             if output := self._output:
                 self._output, self._unconfirmed = {}, output
+                began = time.monotonic()
                 await self._database.insist("append_logs", [each.printed(*key) for key, each in output.items()])
                 self._unconfirmed = {}
+                self._pause = min(max(_PAUSE_FACTOR * (time.monotonic() - began), _PAUSE), _LONGEST_PAUSE)
