@@ -160,6 +160,8 @@ class Writer:
             await self._write(failed, failed, [])
         except BadValue as error:
             log.error("the database refused to fail a task; trying again", error=str(error))
+            for outcome in failed:
+                self._printed.pop(outcome.token, None)  # It may be the log that the database refuses.
             self._from_tasks.extend(failed)
             self.from_waits(failed)
             await asyncio.sleep(1)
