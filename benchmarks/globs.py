@@ -45,7 +45,7 @@ async def globs(bench, waits, files, folders):
         service.write(_DAG.format(waits=waits, start=f"{landing}/**" if folders else landing, interval=INTERVAL))
         node = await start_nodes(service)
         await service.client.start("globs")
-        await service.reach("deferred", waits)
+        await service.reach("deferred", waits, timeout=300)
         await asyncio.sleep(INTERVAL + 2)  # The first checks, and the first round of them all.
         work = f"{waits:,} globs over {files:,} files in {f'{folders:,} folders' if folders else 'one folder'}"
         before, began = cpu_seconds(node.tree()), time.time()
