@@ -127,7 +127,7 @@ class RemoteFileTrigger(PollingTrigger):
 
     async def _with_contents(self, matches: list[Entry]) -> list[Entry]:
         """A folder's own time does not show that a file in it grows. The folders that changed last go first."""
-        entries, opened = list(matches), set()
+        entries, opened = list(matches), set[Entry]()
 
         def visit(entry: Entry) -> bool:
             entries.append(entry)
