@@ -28,6 +28,8 @@ OURS = (
     "pages",
     "modes",
     "bulk",
+    "heavy",
+    "leak",
 )
 PEERS = ("peers.dbos", "peers.airflow")
 # The peers, and those of ours whose figures vary most, are repeated. The table has the median.
@@ -53,7 +55,8 @@ with Postgres(
     for name in [*(arguments.names or OURS), *(PEERS if arguments.peers else ())]:
         for _ in range(repeats := arguments.repeat if name in REPEATED and not arguments.quick else 1):
             try:
-                uvloop.run(importlib.import_module(f"benchmarks.{name}").measure(bench))
+                module, _, part = name.partition(":")
+                uvloop.run(getattr(importlib.import_module(f"benchmarks.{module}"), part or "measure")(bench))
             except Exception:  # A run is long, so the other figures are still taken.
                 traceback.print_exc()
                 failed.append(name)

@@ -49,7 +49,8 @@ class Settings:
     read_token: str = _setting("", "Token that can only read.")
     signal_token: str = _setting("", "Token that can only send signals.")
     check_timeout: float = _setting(60.0, "Seconds that one check may take.", least=0.01)
-    check_processes: int = _setting(32, "Processes at once for users' blocking checks.", least=2, most=10_000)
+    check_processes: int = _setting(512, "The most processes for users' blocking checks.", least=2, most=10_000)
+    check_memory: int = _setting(0, "MiB for those processes; with 0, half of the container's or machine's memory.")
     block_timeout: float = _setting(
         30.0, "Seconds that a trigger may block a loop of its own before it fails.", least=1
     )

@@ -11,7 +11,7 @@ import threading
 import weakref
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -80,6 +80,24 @@ def _forget() -> None:
             del sys.modules[name]
 
 
+def forget_files(files: Iterable[str]) -> None:
+    """Import these DAG files anew, should they be needed again."""
+    _resolved.clear()
+    _moved.clear()
+    for file in files:
+        if module := _loaded.pop(file, None):
+            sys.modules.pop(module.__name__, None)
+
+
+def reaches_all(changed: Iterable[str]) -> bool:
+    """Whether a change can alter what an import gives although no process has read the path: a new namesake does."""
+    return any(path.partition("/")[0].removesuffix(".py") in PACKAGES for path in changed)
+
+
+def is_loaded(file: str) -> bool:
+    return file in _loaded
+
+
 @functools.cache
 def _has_airflow() -> bool:
     return importlib.machinery.PathFinder.find_spec("airflow") is not None
@@ -126,6 +144,11 @@ def _split(path: str) -> tuple[str, list[str]]:
     module, *names = path.removeprefix(_PREFIX).split(".")
     file = unquote(module)
     return file if file.lower().endswith(".py") else f"{file}.py", names
+
+
+def file_of(path: str) -> str | None:
+    """The DAG file that a dotted path leads into, if it does."""
+    return _split(path)[0] if path.startswith(_PREFIX) else None
 
 
 def resolve(path: str) -> Any:

@@ -60,6 +60,10 @@ def dag_files(folder: Path, listing: Listing) -> list[str]:
     return files
 
 
+def changes(old: Listing, new: Listing) -> set[str]:
+    return set() if old is new else {path for path, _ in old.items() ^ new.items()}
+
+
 class DagFolder:
     """The folder as it was last seen: its Python files, and whatever else their imports have read in it."""
 
@@ -69,36 +73,36 @@ class DagFolder:
         self._inputs: dict[str, tuple[float, float]] = {}  # Until when each is left alone, and for how long that was.
 
     def opened(self, news: Opened) -> None:
-        if news.path not in self.listing:
+        if news.stamp and news.path not in self.listing:
             self.listing[news.path], self._inputs[news.path] = news.stamp, (0, 0)
 
-    async def has_changed(self) -> bool:
-        """Look again."""
+    async def look(self) -> set[str]:
+        """The paths that have changed since the last look."""
 
-        def look(inputs: list[str]) -> tuple[Listing, Listing]:
+        def read(inputs: list[str]) -> tuple[Listing, Listing]:
             return list_folder(self.path), {path: stamp(self.path / path) for path in inputs}
 
         now = time.monotonic()
         due = [path for path, (until, _) in self._inputs.items() if until <= now]
-        latest, stamps = await anyio.to_thread.run_sync(look, due)
+        latest, stamps = await anyio.to_thread.run_sync(read, due)
         # A folder that is gone is being swapped or remounted. That does not delete every DAG.
         if not self.path.is_dir():
-            return False
+            return set()
         for path, (until, rest) in self._inputs.items():
             latest[path] = stamps.get(path, self.listing[path])
             if latest[path] != self.listing[path]:
                 # An import may change its own input, and would then be repeated every second.
                 rest = min(max(rest * 4, 1), REREAD_SECONDS) if now < until + _RESTLESS_SECONDS else 0
                 self._inputs[path] = now + rest, rest
-        if changed := latest != self.listing:
+        if changed := changes(self.listing, latest):
             self.listing = latest
         return changed
 
-    async def watch(self, changed: Callable[[], None]) -> None:
+    async def watch(self, changed: Callable[[set[str]], None]) -> None:
         pause = 1.0
         while True:
             await asyncio.sleep(pause)
             began = time.monotonic()
-            if await self.has_changed():
-                changed()
+            if paths := await self.look():
+                changed(paths)
             pause = min(max(1.0, 50 * (time.monotonic() - began)), 5.0)

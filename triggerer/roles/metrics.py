@@ -16,6 +16,10 @@ loop_lag = Gauge(
     "How late the shared loop's timers were, at worst, in the last second.",
     registry=registry,
 )
+check_delay = Gauge(
+    "triggerer_check_delay_seconds", "How late blocking checks began, at worst, in the last seconds.", registry=registry
+)
+check_processes = Gauge("triggerer_check_processes", "Processes for blocking checks.", registry=registry)
 events = Counter(
     "triggerer_events", "Ends of waits and events of watchers, by outcome.", ["outcome"], registry=registry
 )

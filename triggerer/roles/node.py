@@ -15,7 +15,6 @@ from anyio.abc import TaskGroup
 
 from triggerer.roles import metrics
 from triggerer.roles.callbacks import CALLBACKS_AT_ONCE, Callbacks
-from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.children.requests import ChildRequests
 from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.folder import REREAD_SECONDS, list_folder
@@ -39,6 +38,7 @@ from triggerer.runtime.messages import Announce, Reload
 from triggerer.settings import Settings
 from triggerer.store.database import BadValue, Database
 from triggerer.store.keys import Keyring
+from triggerer.wording import counted
 
 log = structlog.get_logger()
 
@@ -70,11 +70,11 @@ class Node:
         self.logs = logs = LogWriter(database)
         self._writer = writer = Writer(lease)
         requests = ChildRequests(Questions(database, keyring).answer, logs, zygote, settings.check_processes)
-        self._pools = [requests.pool]
+        self._requests = requests
         self._wakeups = {"tasks": writer.wakeup, "notices": lease.notices, "due": lease.sweeps, "schedule": Wakeup()}
         self._worker = self._triggerer = self._callbacks = self._catalog = self._dispatcher = None
         if "worker" in roles:
-            self._pools.append(pool := ProcessPool(zygote, settings.slots, requests.serve))
+            pool = requests.new_pool(settings.slots)
             # A fleet has the service's folder, not the file of a run in the foreground.
             executor = LocalExecutor(pool) if run else make_executor(settings, pool, lease)
             self._worker = Worker(lease, writer, logs, executor, settings.slots)
@@ -84,8 +84,7 @@ class Node:
         if self._worker or "triggerer" in roles:  # A worker's loop drives the waits in reschedule mode.
             self._triggerer = Triggerer(self._waits, requests.serve, zygote, settings)
             self._wakeups["waits"] = self._waits.wakeup
-            self._pools.append(pool := ProcessPool(zygote, CALLBACKS_AT_ONCE, requests.serve))
-            self._callbacks = Callbacks(lease, logs, pool, settings)
+            self._callbacks = Callbacks(lease, logs, requests.new_pool(CALLBACKS_AT_ONCE), settings)
             self._wakeups["callbacks"] = self._callbacks.wakeup
         if "scheduler" in roles:
             self._catalog = Catalog(lease, Inspector(zygote, settings.import_timeout), self._folder.path)
@@ -105,7 +104,9 @@ class Node:
             return "stopping"
         if not self.lease.connected:
             return "the database is away"
-        return "reading the DAG folder" if self.lease.loading else None
+        if self._catalog and self.lease.loading:
+            return f"reading the DAG folder: {counted(self._catalog.unread, 'file')} to go"
+        return None
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -127,8 +128,9 @@ class Node:
             group.start_soon(_keep_running, loop, *args)
 
         lease = self.lease
-        for loop in (lease.beat, lease.read_notices, self._writer.run, self.logs.run, self._trim_pools):
+        for loop in (lease.beat, lease.read_notices, self._writer.run, self.logs.run, self._report_backlog):
             start(loop)
+        start(self._requests.tend, REREAD_SECONDS if self._run is None else math.inf)
         start(lease.database.listen, "triggerer", self._hear)
         start(sweep, lease, self._writer.wakeup.set)
         if triggerer := self._triggerer:
@@ -164,18 +166,22 @@ class Node:
         if self._worker:
             self._worker.tell(message)
 
-    def _code_changed(self) -> None:
-        for pool in self._pools:
-            pool.renew()
-        self._tell_waits(Reload())
+    def _code_changed(self, paths: set[str]) -> None:
+        self._requests.code_changed(paths)
+        self._tell_waits(Reload(sorted(paths)))
         if self._catalog:
             self._catalog.update(self._folder.listing)
 
-    async def _trim_pools(self) -> None:
+    async def _report_backlog(self) -> None:
+        """Tell the store, for `status` and `why`, while blocking checks begin late."""
+        reported = None
         while True:
-            await asyncio.sleep(10)
-            for pool in self._pools:
-                pool.trim(REREAD_SECONDS if self._run is None else math.inf)
+            await asyncio.sleep(2)
+            if (backlog := self._requests.functions.backlog) != reported:
+                if backlog and not reported:
+                    log.warning("blocking checks are falling behind", seconds=backlog.seconds, advice=backlog.advice)
+                await self.lease.database.insist("report_backlog", self.lease.id, *(backlog or (None, None)))
+                reported = backlog
 
     async def _drain(self) -> None:
         self.lease.draining = True

@@ -9,11 +9,13 @@ import msgspec
 from msgspec import field
 
 from triggerer.authoring.context import Job
+from triggerer.loading import modules
 from triggerer.runtime.dag_files.outline import DagOutline
 from triggerer.waits.options import Trouble
 from triggerer.waits.records import Claim, Deferral, Message, News, Outcome, Record, Stored
 
 Stamp = tuple[int, int, int]  # Changes when a file does.
+Import = tuple[str, tuple[str, ...]]  # An import statement: the module, and the names taken from it.
 
 
 class WatcherOutline(Record):
@@ -81,6 +83,34 @@ class Inspected(Message):
     watchers: list[WatcherOutline] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)  # The folder's other files that it uses.
     error: str | None = None
+    slow: list[Import] = field(default_factory=list)  # This and the next are an `ImportWatch`'s.
+    clashes: bool = False
+
+
+class Prepare(Message):
+    """Import a DAG file or a module, and from then on only fork."""
+
+    code: str | Import
+
+
+class Prepared(Message):
+    failed: bool = False
+    clashes: bool = False
+    hazard: str | None = None  # Why it must not fork.
+    slow: list[Import] = field(default_factory=list)
+
+
+class Forget(Message):
+    """These DAG files have changed since the process, or its parent, imported them. It has no answer."""
+
+    files: list[str]
+
+
+def file_of(request: Any) -> str | None:
+    """The DAG file that a request runs code of."""
+    if job := getattr(request, "job", None):
+        return job.file  # type: ignore[no-any-return]
+    return modules.file_of(request.path) if type(request) is Call else None
 
 
 # To a process that runs waits.
@@ -106,7 +136,7 @@ class Announce(Message):
 
 
 class Reload(Message):
-    pass
+    changed: list[str]  # Paths in the DAG folder.
 
 
 class Stop(Message):
@@ -146,6 +176,8 @@ class Forward(Message):
     id: int
     call: Call
     limit: float | None  # Seconds that it may run, once a process has it. Past them the reply has no `called`.
+    due: float = 0  # When its check should have begun, by this machine's clock.
+    pace: float = 0  # Seconds between its wait's checks.
 
 
 class Withdraw(Message):
@@ -170,10 +202,14 @@ class Loaded(Message):
 
 
 class Opened(Message):
-    """An import has read a path in the DAG folder, as it was at `stamp`."""
+    """An import has read a path in the DAG folder: code, or else data as it was at `stamp`."""
 
     path: str
-    stamp: Stamp
+    stamp: Stamp | None
+
+
+class Spent(Message):
+    """The process should get no further request."""
 
 
 class Waiting(Message):
@@ -187,12 +223,10 @@ class Stopped(Message):
 
 
 Answer = Done | Called | Inspected
-ToChild = (
-    Step | StepBatch | Call | RunCallback | Inspect | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
-)
-ToNode = (
-    Answer | News | Renew | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
-)
+_ToPooled = Step | StepBatch | Call | RunCallback | Inspect | Prepare | Forget
+ToChild = _ToPooled | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
+_FromPooled = Answer | Prepared | Loaded | Waiting | Spent
+ToNode = _FromPooled | News | Renew | Report | Ask | Forward | Withdraw | Counts | Stuck | Opened | Stopped
 
 _LENGTH = struct.Struct("<I")
 pack = msgspec.msgpack.Encoder().encode

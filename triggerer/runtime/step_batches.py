@@ -20,22 +20,22 @@ _NOTHING = bytes(4)
 
 
 class BatchChannel:
-    """The node's side. It keeps the process's end of the socket too."""
+    """The node's side. It keeps the process's end of the socket too. A parent is asked for forks on it."""
 
     def __init__(self) -> None:
-        self._ours, self.theirs = socket.socketpair()
+        self.ours, self.theirs = socket.socketpair()
 
     def allow(self, steps: int) -> None:
-        _drain(self._ours)  # A process that found no permit had left an answer too.
-        self._ours.send(bytes(steps))
+        _drain(self.ours)  # A process that found no permit had left an answer too.
+        self.ours.send(bytes(steps))
 
     def stop(self, allowed: int) -> list[Done]:
         """The answers of the steps before the last that started."""
         passed = allowed - len(_drain(self.theirs))
-        return list(messages.Reader(Done).feed(_drain(self._ours)))[:passed]
+        return list(messages.Reader(Done).feed(_drain(self.ours)))[:passed]
 
     def close(self) -> None:
-        self._ours.close()
+        self.ours.close()
         self.theirs.close()
 
 

@@ -43,6 +43,7 @@ class Child(asyncio.Protocol):
         self.before_output: Callable[[], None] = lambda: None
         self.inbox: asyncio.WriteTransport
         self.outbox: asyncio.WriteTransport
+        self.inputs: set[str] = set()  # The paths in the DAG folder that it has imported, or read in an import.
         self._output, self._opened = output, opened
         self._reader = messages.Reader(messages.ToNode)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -52,7 +53,11 @@ class Child(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         try:
             for message in self._reader.feed(data):
-                (self._opened if type(message) is messages.Opened else self.on_message)(message)
+                if type(message) is messages.Opened:
+                    self.inputs.add(message.path)
+                    self._opened(message)
+                else:
+                    self.on_message(message)
         except Exception:
             self.kill()  # The link closes, and nobody must wait for an answer on it.
             raise
@@ -107,6 +112,13 @@ class Child(asyncio.Protocol):
             ticks = int(whole[11]) + int(whole[12])
             return any(thread[0] == b"R" for thread in threads), ticks / os.sysconf("SC_CLK_TCK")
         return False, 0
+
+    def private_bytes(self) -> int:
+        """The memory that it shares with no other process. Linux only."""
+        with contextlib.suppress(OSError):
+            if found := re.search(rb"Private_Dirty: +(\d+)", Path(f"/proc/{self.pid}/smaps_rollup").read_bytes()):
+                return int(found[1]) * 1024
+        return 0
 
     async def where(self) -> str:
         """The line that the process is running now."""

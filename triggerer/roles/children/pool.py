@@ -3,36 +3,38 @@
 from __future__ import annotations
 
 import asyncio
-import os
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from triggerer.roles.children import resources
 from triggerer.roles.children.child import Child
+from triggerer.roles.children.parents import Parents
 from triggerer.roles.children.process import QUICK, Order, Output, PooledProcess, Request, Started
-from triggerer.roles.children.zygote import Zygote
-from triggerer.runtime.hosts.zygote import POOLED
-from triggerer.runtime.messages import Called, Done
+from triggerer.runtime.messages import Called, Done, file_of
 from triggerer.runtime.step_batches import MOST_STEPS
 
 IDLE_SECONDS = 60.0
 _PATIENCE = 0.01
 _TINY = 0.0002
-_CORES = min(os.cpu_count() or 1, 8)
-_COLD_SECONDS = 1.0
+_LONG_SECONDS = 0.5  # A request that computes for longer is not waited for.
+_LONG_IMPORT_SECONDS = 5.0
+_SAMPLED = 8
 
 Serve = Callable[[Child, Any], None]
 
 
 class ProcessPool:
-    def __init__(self, zygote: Zygote, most: int, serve: Serve) -> None:
-        self._zygote, self.most, self.serve = zygote, most, serve
+    def __init__(self, parents: Parents, most: int, serve: Serve) -> None:
+        self._parents, self.most, self.serve = parents, most, serve
+        self._cores = min(resources.cores(), _SAMPLED)
         self.loop = asyncio.get_running_loop()
         self.processes: set[PooledProcess] = set()
         self._idle: list[PooledProcess] = []
         self._queue: deque[Order] = deque()
         self._growing: asyncio.Task[None] | None = None
-        self._generation, self._renewed = 0, self.loop.time()
+        self._changed: set[str] = set()  # Since the fork under way began.
         self._latest: PooledProcess | None = None  # The one that took the last request, while it is busy with it.
         self._usual = 4 * _TINY  # Seconds that recent steps took.
 
@@ -41,16 +43,23 @@ class ProcessPool:
 
         `started` is called when a process takes the request, and again when it has had to import the DAG file.
         """
-        self._queue.append(order := Order(request, output, started, self.loop))
-        self._serve_queue()
-        try:
-            return await order.answer
-        except asyncio.CancelledError:
-            if order.process:
-                order.process.stop_batch()
-            if order.process and order.answer.cancelled():
-                await order.process.child.stop()
-            raise
+        file = file_of(request)
+        while True:
+            version = self._parents.version(file) if file else None
+            if file and not version:
+                await asyncio.shield(self._parents.load(file))
+                continue
+            self._queue.append(order := Order(request, version, output, started))
+            self._serve_queue()
+            try:
+                if answer := await order.answer:  # Else its file changed while it waited.
+                    return answer
+            except asyncio.CancelledError:
+                if order.process:
+                    order.process.stop_batch()
+                if order.process and order.answer.cancelled():
+                    await order.process.child.stop()
+                raise
 
     @property
     def is_contended(self) -> bool:
@@ -62,19 +71,33 @@ class ProcessPool:
         latest = self._latest
         return latest is not None and self._usual < _TINY and latest.since > self.loop.time() - QUICK
 
+    def _next(self) -> Order | None:
+        """The first order that still wants a process."""
+        while self._queue:
+            order = self._queue[0]
+            if not order.answer.done():
+                if not order.version or order.version.current:
+                    return order
+                order.answer.set_result(None)
+            self._queue.popleft()
+        return None
+
     def _serve_queue(self) -> None:
-        queue = self._queue
-        while queue and self._idle and not self._keeps_up():
-            if self._idle[-1].child.exited.done():
-                self._retire(self._idle[-1])
+        while self._idle and (first := self._next()) and not self._keeps_up():
+            if not (process := next((each for each in reversed(self._idle) if each.can_run(first.version)), None)):
+                break
+            if process.child.exited.done():
+                self.retire(process)
                 continue
             # Half of the slots, so that the store works on the other half meanwhile.
-            most = min(max(self.most // 2, 1), MOST_STEPS, len(queue)) if self._usual < _TINY else 1
-            orders = [order for _ in range(most) if not (order := queue.popleft()).answer.done()]
-            if orders:
-                self._latest = process = self._idle.pop()
-                process.take_batch(orders) if len(orders) > 1 else process.take(orders[0])
-        if queue and self._growing is None:
+            most = min(self.most // 2, MOST_STEPS) if self._usual < _TINY else 1
+            orders = [self._queue.popleft()]
+            while len(orders) < most and (order := self._next()) and process.can_run(order.version):
+                orders.append(self._queue.popleft())
+            self._idle.remove(process)
+            self._latest = process
+            process.take_batch(orders) if len(orders) > 1 else process.take(first)
+        if self._queue and self._growing is None:
             self._growing = asyncio.create_task(self._grow())
 
     def put_back(self, orders: list[Order]) -> None:
@@ -83,18 +106,20 @@ class ProcessPool:
             self._queue.appendleft(order)
         self._serve_queue()
 
-    def learn(self, process: PooledProcess, answer: Done | Called) -> None:
+    def learn(self, process: PooledProcess, order: Order, answer: Done | Called) -> None:
         if isinstance(answer, Done):
             self._usual += (min(answer.seconds, 4 * _TINY) - self._usual) / 16
-            missed_code = answer.outcome is not None and answer.outcome.kind == "missing"
+            kind, error = (answer.outcome.kind, answer.outcome.error) if answer.outcome else (None, None)
         else:
-            missed_code = answer.trouble == "missing"
-        if missed_code:  # It may hold a stale copy of the file.
-            process.generation = -1
+            kind, error = answer.trouble, answer.trouble and answer.value
+        if kind == "missing" and order.version and order.version.shared:
+            self._parents.doubt(order.version)
+        elif kind == "missing" or (error and "MemoryError" in error):  # It may hold a stale file, or a leak.
+            process.spent = True
 
     def release(self, process: PooledProcess) -> None:
-        if process.generation != self._generation:
-            self._retire(process)
+        if process.spent or len(self.processes) > self.most:
+            self.retire(process)
             return
         if process is self._latest:
             self._latest = None
@@ -104,50 +129,66 @@ class ProcessPool:
 
     async def _grow(self) -> None:
         try:
-            while self._queue:
-                if self._queue[0].answer.done():
-                    self._queue.popleft()
-                elif self._another_would_help():
-                    await self._add()
+            while order := self._next():
+                if self._another_would_help(order):
+                    await self._add(order)
                 else:
                     await asyncio.sleep(QUICK if self._idle or len(self.processes) < self.most else 0.05)
                     self._serve_queue()
         finally:
             self._growing = None
 
-    def _another_would_help(self) -> bool:
+    def _another_would_help(self, order: Order) -> bool:
         now, size = self.loop.time(), len(self.processes)
-        if not size or size >= self.most or self._idle or self._keeps_up() or self._queue[0].made > now - _PATIENCE:
+        if self._idle:  # None of them may have the file.
+            return not any(process.can_run(order.version) for process in self._idle)
+        if not size or size >= self.most or self._keeps_up() or order.made > now - _PATIENCE:
             return not size
-        # Processes that are still importing compete for the cores, and will be free soon.
-        if sum(not process.loaded and process.born > now - _COLD_SECONDS for process in self.processes) >= _CORES:
+        if size <= self._cores:
+            return True
+        if 4 * sum(process.since < now - QUICK for process in self.processes) < size:
             return False
-        return size <= _CORES or 4 * sum(process.since < now - QUICK for process in self.processes) >= size
+        # Processes that compete for the cores will be free soon, and another would only slow them down.
+        sample = sorted(self.processes, key=lambda process: process.since)[-_SAMPLED:]
+        computing = sum(
+            process.since > now - (_LONG_SECONDS if process.loaded else _LONG_IMPORT_SECONDS)
+            and process.child.activity()[0]
+            for process in sample
+        )
+        return computing < max(self._cores, len(sample) // 2)
 
-    async def _add(self) -> None:
-        generation = self._generation
-        process = PooledProcess(self, await self._zygote.start(POOLED), generation)
-        self.processes.add(process)
-        process.child.exited.add_done_callback(lambda _: self._retire(process))
+    async def _add(self, order: Order) -> None:
+        if self._idle:
+            self.retire(self._idle[0])
+        self._changed.clear()
+        child, contents = await self._parents.fork(order.version)
+        self.processes.add(process := PooledProcess(self, child, contents))
+        process.spent = contents.is_touched(self._changed)
+        child.exited.add_done_callback(lambda _: self.retire(process))
         self.release(process)
 
-    def _retire(self, process: PooledProcess) -> None:
-        process.child.kill()
-        self.processes.discard(process)
+    def retire(self, process: PooledProcess) -> None:
+        """Now if it is idle or dead, and else after its request."""
+        process.spent = True
         if process in self._idle:
             self._idle.remove(process)
+        if not process.is_busy or process.child.exited.done():
+            process.child.kill()
+            self.processes.discard(process)
 
-    def renew(self) -> None:
-        """The code has changed: no process that may have imported the old is used again."""
-        self._generation += 1
-        self._renewed = self.loop.time()
-        for process in list(self._idle):
-            self._retire(process)
+    def code_changed(self, paths: set[str]) -> None:
+        """A process whose helpers have changed is not used again. One that has only an old DAG file forgets it."""
+        if self._growing:
+            self._changed |= paths
+        for process in list(self.processes):
+            if process.contents.is_touched(paths) or not paths.isdisjoint(process.child.inputs):
+                self.retire(process)
+            process.forget_outdated()
 
-    def trim(self, max_age: float) -> None:
-        """Let idle processes go, all but the last used. Every `max_age` seconds, users' code is imported afresh."""
-        if self._renewed + max_age < self.loop.time():
-            self.renew()
-        for process in self._idle[:-1]:
-            if process.since <= self.loop.time() - IDLE_SECONDS:
-                self._retire(process)
+    def trim(self) -> None:
+        """Let idle processes go, all but the last used; and any whose code is too old."""
+        oldest, unused = time.monotonic() - self._parents.max_age, self.loop.time() - IDLE_SECONDS
+        for process in [each for each in self._idle[:-1] if each.since <= unused]:
+            self.retire(process)
+        for process in [each for each in self.processes if each.contents.born < oldest]:
+            self.retire(process)

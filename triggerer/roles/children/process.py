@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Protocol, cast
 
 from triggerer.roles.children.child import Child
-from triggerer.runtime.messages import Call, Called, Done, Loaded, RunCallback, Step, StepBatch, Waiting
-
-if TYPE_CHECKING:
-    from triggerer.roles.children.pool import ProcessPool
+from triggerer.roles.children.parents import Contents, Version
+from triggerer.runtime.messages import Call, Called, Done, Forget, Loaded, RunCallback, Spent, Step, StepBatch, Waiting
 
 QUICK = 0.003  # Steps as short as this pass through a few processes faster than through many.
 Request = Step | Call | RunCallback
@@ -25,38 +23,69 @@ class Crashed(Exception):
 class Order:
     """A request, from when it is made until it is answered."""
 
-    __slots__ = ("answer", "made", "output", "process", "request", "started")
+    __slots__ = ("answer", "made", "output", "process", "request", "started", "version")
 
-    def __init__(
-        self, request: Request, output: Output, started: Started | None, loop: asyncio.AbstractEventLoop
-    ) -> None:
+    def __init__(self, request: Request, version: Version | None, output: Output, started: Started | None) -> None:
+        loop, self.version = asyncio.get_running_loop(), version
         self.request, self.output, self.started, self.made = request, output, started, loop.time()
         self.answer: asyncio.Future[Any] = loop.create_future()
         self.process: PooledProcess | None = None
 
 
+class Pool(Protocol):
+    """What a process needs of its pool."""
+
+    loop: asyncio.AbstractEventLoop
+    serve: Callable[[Child, Any], None]
+
+    def put_back(self, orders: list[Order]) -> None: ...
+    def learn(self, process: PooledProcess, order: Order, answer: Done | Called) -> None: ...
+    def release(self, process: PooledProcess) -> None: ...
+
+
 class PooledProcess:
     """A pooled process, with what it is doing."""
 
-    def __init__(self, pool: ProcessPool, child: Child, generation: int) -> None:
-        self._pool, self.child, self.generation = pool, child, generation
-        self.born = pool.loop.time()
-        self.since = self.born  # When it last became busy, or idle.
+    def __init__(self, pool: Pool, child: Child, contents: Contents) -> None:
+        self._pool, self.child, self.contents = pool, child, contents
+        self.since = pool.loop.time()  # When it last became busy, or idle.
         self.loaded = self.waiting = False  # Whether it has its request's DAG file; whether it is in a wait.
-        self._files: set[str | None] = set()
+        self.spent = False  # Whether its present request is its last.
+        self._files = dict(contents.files)
+        self._outdated: list[str] = []
+        self.forget_outdated()
         self._order: Order | None = None
         self._batch: list[Order] = []
         child.on_message, child.before_output = self._hear, self.stop_batch
         child.exited.add_done_callback(self._died)
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._order or self._batch)
+
+    def can_run(self, version: Version | None) -> bool:
+        """A file that a parent has is never imported again."""
+        return version is None or self._files.get(version.file, None if version.shared else version) is version
+
+    def forget_outdated(self) -> None:
+        for file in [file for file, version in self._files.items() if not version.current]:
+            del self._files[file]
+            self._outdated.append(file)
+
+    def _send(self, request: Request | StepBatch) -> None:
+        if self._outdated:
+            self.child.send(Forget(self._outdated))
+            self._outdated = []
+        self.child.send(request)
+
     def take(self, order: Order) -> None:
-        self.child.send(order.request)
+        self._send(order.request)
         self.since = self._pool.loop.time()
         self._attend(order)
 
     def take_batch(self, orders: list[Order]) -> None:
         self.child.channel.allow(len(orders) - 1)
-        self.child.send(StepBatch([cast(Step, order.request) for order in orders]))
+        self._send(StepBatch([cast(Step, order.request) for order in orders]))
         for order in orders:
             order.process = self
         self.since, self._batch = self._pool.loop.time(), orders
@@ -71,7 +100,7 @@ class PooledProcess:
         answers = self.child.channel.stop(len(orders) - 1)
         for order, answer in zip(orders, answers, strict=False):
             order.process = None
-            self._pool.learn(self, answer)
+            self._pool.learn(self, order, answer)
             if not order.answer.done():
                 order.answer.set_result(answer)
         current, *unstarted = orders[len(answers) :]
@@ -80,7 +109,7 @@ class PooledProcess:
 
     def _attend(self, order: Order) -> None:
         self._order, order.process, self.child.on_output = order, self, order.output
-        self.loaded = bool((job := order.request.job) and job.file in self._files)
+        self.loaded = bool(order.version and order.version.file in self._files)
         if order.started:
             order.started(self)
 
@@ -92,15 +121,18 @@ class PooledProcess:
             self.child.read_output(finish=True)
             if order and not order.answer.done():
                 order.answer.set_result(message)
-                self._pool.learn(self, message)
+                self._pool.learn(self, order, message)
                 self._pool.release(self)
             else:
                 self.child.kill()  # It was being stopped, and its code has unwound.
         elif type(message) is Waiting:
             self.waiting = message.active
+        elif type(message) is Spent:
+            self.spent = True
         elif type(message) is Loaded:
             self.loaded = True
-            self._files.add(message.file)
+            if order and order.version:
+                self._files[order.version.file] = order.version
             if order and order.started and not order.answer.done():
                 order.started(self)
         else:

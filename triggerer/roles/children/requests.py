@@ -11,9 +11,11 @@ from triggerer.errors import PassingFault
 from triggerer.roles import metrics
 from triggerer.roles.children.child import Child
 from triggerer.roles.children.functions import Functions, Logs
+from triggerer.roles.children.parents import Parents
 from triggerer.roles.children.pool import ProcessPool
 from triggerer.roles.children.zygote import Zygote
 from triggerer.runtime.messages import Ask, Counts, Forward, Reply, Report, Withdraw
+from triggerer.settings import from_environment
 
 
 class ChildRequests:
@@ -22,9 +24,29 @@ class ChildRequests:
     ) -> None:
         """`answer` gives a question's rows. It raises `PassingFault` if the store is away and the asker cannot wait."""
         self._rows, self._logs = answer, logs
-        self.pool = ProcessPool(zygote, processes, self.serve)
-        self._functions = Functions(self.pool, logs)
+        self._parents = Parents(zygote, from_environment().import_timeout)
+        self._pools: list[ProcessPool] = []
+        self.functions = Functions(self.new_pool(processes), logs)
         self._requests: defaultdict[Child, dict[int, asyncio.Task[None]]] = defaultdict(dict)
+
+    def new_pool(self, most: int) -> ProcessPool:
+        """Processes whose requests this serves. All pools fork from the same parents."""
+        self._pools.append(pool := ProcessPool(self._parents, most, self.serve))
+        return pool
+
+    def code_changed(self, paths: set[str]) -> None:
+        self._parents.code_changed(paths)
+        for pool in self._pools:
+            pool.code_changed(paths)
+
+    async def tend(self, max_age: float) -> None:
+        """Keep the pools at their sizes. Users' code is imported afresh within every `max_age` seconds."""
+        self._parents.max_age = max_age
+        while True:
+            await asyncio.sleep(self.functions.tend())
+            self._parents.trim()
+            for pool in self._pools:
+                pool.trim()
 
     def serve(self, child: Child, message: Any) -> None:
         match message:
@@ -59,4 +81,4 @@ class ChildRequests:
         child.reply(reply)
 
     async def _forward(self, child: Child, forward: Forward) -> None:
-        child.reply(Reply(forward.id, called=await self._functions.call(forward.call, forward.limit)))
+        child.reply(Reply(forward.id, called=await self.functions.call(forward)))

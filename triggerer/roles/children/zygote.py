@@ -17,13 +17,15 @@ import structlog
 
 from triggerer.roles.children.child import Child
 from triggerer.roles.folder import DagFolder
-from triggerer.runtime.hosts.zygote import NEWS, STARTED
+from triggerer.runtime.hosts.forking import PID
+from triggerer.runtime.hosts.zygote import NEWS
 
 _NOT_FOR_TASKS = [
     f"TRIGGERER_{name}{ending}"
     for name in ("TOKEN", "READ_TOKEN", "SIGNAL_TOKEN", "SECRET_KEY", "CELERY_BROKER_URL")
     for ending in ("", "_FILE")
 ]
+_FORK_SECONDS = 20
 
 log = structlog.get_logger()
 
@@ -34,8 +36,6 @@ class Zygote:
     def __init__(self, folder: Path) -> None:
         self.folder = DagFolder(folder)
         self._process: subprocess.Popen[bytes] | None = None
-        self._starting = asyncio.Lock()
-        self._started: asyncio.Future[int] | None = None
         self._early_exits: dict[int, int] = {}
         self.children: dict[int, Child] = {}
 
@@ -62,53 +62,65 @@ class Zygote:
         if not data:
             self.close()
         for pid, code in NEWS.iter_unpack(data):
-            if code == STARTED and self._started:
-                self._started.set_result(pid)
-            elif child := self.children.pop(pid, None):
+            if child := self.children.pop(pid, None):
                 # Later, so that what it sent before it left is read first.
                 asyncio.get_running_loop().call_later(0.005, child.ended, code)
             else:
                 self._early_exits[pid] = code
 
-    async def start(self, kind: bytes) -> Child:
-        """A new child, as soon as the machine has room for one."""
+    async def start(self, kind: bytes, parent: Child | None = None) -> Child:
+        """A new child, as soon as the machine has room for one. Raises `ProcessLookupError` if `parent` is gone."""
         while True:
+            starting = asyncio.ensure_future(self._start(kind, parent))
             try:
-                return await asyncio.shield(self._start(kind))
+                return await asyncio.shield(starting)
+            except asyncio.CancelledError:
+                starting.add_done_callback(_kill_once_started)
+                raise
+            except (EOFError, ConnectionError, TimeoutError):
+                if parent:
+                    parent.kill()
+                    raise ProcessLookupError from None
+                await asyncio.sleep(0.05)  # Until the zygote's death is noticed.
             except OSError as error:
                 log.error("cannot start a process; trying again", error=str(error))
                 await asyncio.sleep(1)
 
-    async def _start(self, kind: bytes) -> Child:
+    async def _start(self, kind: bytes, parent: Child | None) -> Child:
         loop = asyncio.get_running_loop()
-        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
-            (inbox, their_inbox), (outbox, their_outbox) = socket.socketpair(), socket.socketpair()
-            for stack, end in ((ours, inbox), (ours, outbox), (theirs, their_inbox), (theirs, their_outbox)):
-                stack.enter_context(end)
-            output, their_output = os.pipe()
-            ours.callback(os.close, output)
-            theirs.callback(os.close, their_output)
-            os.set_blocking(output, False)
-            child = Child(output, self.folder.opened)
+        if parent and parent.exited.done():
+            raise EOFError
+        if self._process is None:
+            self.launch()
+        zygote = self._process
+        with contextlib.ExitStack() as ours:
+            with contextlib.ExitStack() as theirs:
+                (inbox, their_inbox), (outbox, their_outbox) = socket.socketpair(), socket.socketpair()
+                for stack, end in ((ours, inbox), (ours, outbox), (theirs, their_inbox), (theirs, their_outbox)):
+                    stack.enter_context(end)
+                output, their_output = os.pipe()
+                ours.callback(os.close, output)
+                theirs.callback(os.close, their_output)
+                child = Child(output, self.folder.opened)
+                ours.callback(child.notes.close)
+                ours.callback(child.channel.close)
+                descriptors = [their_inbox.fileno(), their_outbox.fileno(), their_output, child.notes.fileno()]
+                descriptors += [child.channel.theirs.fileno(), output]
+                socket.send_fds(parent.channel.ours if parent else self._control, [kind], descriptors)
+            inbox.setblocking(False)
+            async with asyncio.timeout(_FORK_SECONDS if parent else None):  # Users' code may hook into a fork.
+                if not (greeting := await loop.sock_recv(inbox, PID.size)):
+                    raise EOFError
+            [child.pid] = PID.unpack(greeting)
+            if child.pid < 0:
+                raise OSError(-child.pid, os.strerror(-child.pid))
             ours.pop_all()  # They are the child's now.
-            child.inbox, _ = await loop.create_unix_connection(asyncio.Protocol, sock=inbox)
-            child.outbox, _ = await loop.create_unix_connection(lambda: child, sock=outbox)
-            async with self._starting:
-                while not child.pid:
-                    if self._process is None:
-                        self.launch()
-                    self._started = loop.create_future()
-                    with contextlib.suppress(ConnectionError):
-                        descriptors = [their_inbox.fileno(), their_outbox.fileno(), their_output, child.notes.fileno()]
-                        descriptors += [child.channel.theirs.fileno(), output]
-                        socket.send_fds(self._control, [kind], descriptors)
-                    child.pid = await self._started
-        if child.pid < 0:
-            child.ended(1)
-            raise OSError(-child.pid, os.strerror(-child.pid))
+        os.set_blocking(output, False)
+        child.inbox, _ = await loop.create_unix_connection(asyncio.Protocol, sock=inbox)
+        child.outbox, _ = await loop.create_unix_connection(lambda: child, sock=outbox)
         loop.add_reader(output, child.read_output)
-        if child.pid in self._early_exits:
-            loop.call_soon(child.ended, self._early_exits.pop(child.pid))
+        if child.pid in self._early_exits or zygote is not self._process:
+            loop.call_soon(child.ended, self._early_exits.pop(child.pid, -signal.SIGKILL))
         else:
             self.children[child.pid] = child
         return child
@@ -123,12 +135,15 @@ class Zygote:
                 child.kill()
                 child.ended(-signal.SIGKILL)
             self.children.clear()
-            if self._started and not self._started.done():
-                self._started.set_result(0)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(1)
             process.kill()
             process.wait()
+
+
+def _kill_once_started(starting: asyncio.Future[Child]) -> None:
+    if not starting.cancelled() and not starting.exception():
+        starting.result().kill()
 
 
 @contextlib.asynccontextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from triggerer.roles.folder import REREAD_SECONDS, Listing, dag_files
+from triggerer.roles.folder import REREAD_SECONDS, Listing, changes, dag_files
 from triggerer.roles.lease import Lease
 from triggerer.roles.scheduler.inspector import Inspector
 from triggerer.roles.wakeup import Wakeup
@@ -19,7 +19,7 @@ from triggerer.runtime.dag_files.outline import DagOutline
 from triggerer.runtime.messages import Inspected, WatcherOutline
 from triggerer.store.database import Database
 
-_PATIENCE = 10.0  # For how long unread files hold back the others, and the node's readiness.
+_PATIENCE = 10.0  # For how long unread files hold back the others; and slow ones, the node's readiness.
 
 log = structlog.get_logger()
 
@@ -46,10 +46,6 @@ def reconcile(found: Mapping[str, Inspected]) -> tuple[list[DagOutline], list[Wa
     return [dags[0] for dags in by_id.values() if len(dags) == 1], [each for _, each in watchers.values()], errors
 
 
-def _changes(old: Listing, new: Listing) -> set[str]:
-    return set() if old is new else {file for file, _ in old.items() ^ new.items()}
-
-
 def _is_outdated(file: str, found: Inspected, changed: set[str]) -> bool:
     """Any change may mend a broken file."""
     return any(found.error or other == file or other in found.imports for other in changed)
@@ -71,9 +67,14 @@ class Catalog:
         self._unpublished, self._changed_at = True, time.monotonic()
         self._wakeup = Wakeup()
 
+    @property
+    def unread(self) -> int:
+        return len(self._reading)
+
     def update(self, listing: Listing, everything: bool = False) -> None:
         """Read again the files that changed, those that import one that did, and those that were broken."""
-        changed = _changes(self._listing, listing)
+        changed = changes(self._listing, listing)
+        self._inspector.code_changed(changed)
         self._listing, files = listing, set(dag_files(self._folder, listing))
         self._found = {file: found for file, found in self._found.items() if file in files}
         for file in list(self._reading):
@@ -95,7 +96,7 @@ class Catalog:
             except OSError as error:  # Out of descriptors or memory.
                 found = Inspected(error=f"{file}: no process could be started to read it: {error}")
             self._found[file], self._unpublished = found, True
-            if not _is_outdated(file, found, _changes(listing, self._listing)):
+            if not _is_outdated(file, found, changes(listing, self._listing)):
                 break
         del self._reading[file]
         if not self._reading:
@@ -119,7 +120,7 @@ class Catalog:
                 except BaseException:
                     self._unpublished = True
                     raise
-            overdue = self._published and time.monotonic() - began > _PATIENCE
+            overdue = only_slow and self._published and time.monotonic() - began > _PATIENCE
             if not self._unpublished and (overdue or not self._reading):
                 self._lease.loading = False
             if time.monotonic() - read_at > REREAD_SECONDS:

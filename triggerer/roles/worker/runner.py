@@ -14,7 +14,7 @@ from pathlib import Path
 
 from triggerer.authoring.context import Job
 from triggerer.connections.masking import mask
-from triggerer.roles.children.pool import IDLE_SECONDS, ProcessPool
+from triggerer.roles.children.pool import IDLE_SECONDS
 from triggerer.roles.children.process import Crashed
 from triggerer.roles.children.requests import ChildRequests
 from triggerer.roles.children.zygote import Zygote, open_zygote
@@ -43,12 +43,12 @@ class Runner:
         self._database, self._keyring, self._folder = database, keyring, zygote.folder
         self._logs = LogWriter(database)
         requests = ChildRequests(Questions(database, keyring).answer, self._logs, zygote, settings.check_processes)
-        self._pools = [ProcessPool(zygote, _MOST_AT_ONCE, requests.serve), requests.pool]
-        self._executor = LocalExecutor(self._pools[0])
+        self._requests = requests
+        self._executor = LocalExecutor(requests.new_pool(_MOST_AT_ONCE))
         self._running: set[Work] = set()
         self._list_at = 0.0
         self._listener: asyncio.Task[None] | None = None
-        self._loops = [asyncio.create_task(self._logs.run()), asyncio.create_task(self._trim())]
+        self._loops = list(map(asyncio.create_task, (self._logs.run(), requests.tend(REREAD_SECONDS), self._trim())))
 
     async def run(self, token: int) -> bool:
         """Run the step and store its answer, unless it was taken or withdrawn. Cancelling this stops the step."""
@@ -112,17 +112,14 @@ class Runner:
 
     async def _notice_changed_code(self) -> None:
         if (began := time.monotonic()) >= self._list_at:
-            if await self._folder.has_changed():
-                for pool in self._pools:
-                    pool.renew()
+            if paths := await self._folder.look():
+                self._requests.code_changed(paths)
             self._list_at = began + min(20 * (time.monotonic() - began), 5)  # A large folder is not listed each time.
 
     async def _trim(self) -> None:
         """A fleet has many runners, so an idle one keeps no connection to the store."""
         while True:
             await asyncio.sleep(IDLE_SECONDS)
-            for pool in self._pools:
-                pool.trim(REREAD_SECONDS)
             if not self._running:
                 self._database.close()
                 if self._listener:

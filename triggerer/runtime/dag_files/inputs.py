@@ -1,21 +1,25 @@
-"""Finds the files and folders that users' modules read as they are imported, so that the node can watch those too."""
+"""Finds what a process takes from the DAG folder: code, and the files and folders that code reads as it is imported.
+
+An audit hook is the one way to see all of that. The manual's promise that an edited data file is picked up rests on
+it, and so does renewing only the processes that an edit touched (the `heavy` benchmark).
+"""
 
 import os
 import stat
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from triggerer.errors import is_users_file
+from triggerer.loading.modules import reaches_all
 from triggerer.runtime.messages import Opened, Stamp
 
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
+_EVENTS = frozenset({"open", "exec", "os.listdir", "os.scandir"})
 
-#: The paths that this process has told of.
-opened: set[str] = set()
+_opened: set[str] = set()  # The paths that this process, or its parent, has told of.
 
 
 def stamp(path: str | Path) -> Stamp:
@@ -29,28 +33,34 @@ def stamp(path: str | Path) -> Stamp:
     return status.st_ctime_ns, status.st_size, status.st_ino
 
 
+def were_touched(changed: Collection[str]) -> bool:
+    return not _opened.isdisjoint(changed) or reaches_all(changed)
+
+
 def report_inputs(folder: Path, tell: Callable[[Opened], None]) -> None:
-    """From now on, `tell` of each path in the folder that is read while one of its modules is imported."""
+    """From now on, `tell` of the folder's code as it is run, and of each path that is read during an import of it."""
     roots = f"{folder}/", f"{os.path.realpath(folder)}/"
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or isinstance(arguments[0], int) or (event == "open" and arguments[2] & os.O_WRONLY):
             return
-        path = os.path.abspath(os.fsdecode(arguments[0] or ".")) + "/"
-        root = next(filter(path.startswith, roots), None)
-        if not root or not is_users_file(path) or not path.isprintable() or _is_bookkeeping(sys._getframe().f_back):
+        given = getattr(arguments[0], "co_filename", "<") if event == "exec" else os.fsdecode(arguments[0] or ".")
+        if given.startswith("<"):
             return
+        path = os.path.abspath(given) + "/"
+        root = next(filter(path.startswith, roots), None)
+        if not root or not is_users_file(path) or path.encode(errors="replace").decode() != path:
+            return
+        caller = sys._getframe().f_back
+        # The import system lists the folder for its own ends, and so does `stamp`.
+        is_ours = caller is None or str(caller.f_globals.get("__name__")).startswith(("importlib", __name__))
+        is_code = event == "exec" or (is_ours and given.lower().endswith(".py"))
         # In any thread, since an import may start some of its own.
-        if any(_is_importing(frame, roots) for frame in sys._current_frames().values()):
-            opened.add(name := os.path.relpath(path, root))
-            tell(Opened(name, stamp(path[:-1])))
+        if is_code or (not is_ours and any(_is_importing(frame, roots) for frame in sys._current_frames().values())):
+            _opened.add(name := os.path.relpath(path, root))
+            tell(Opened(name, None if is_code else stamp(path[:-1])))
 
     sys.addaudithook(hook)
-
-
-def _is_bookkeeping(caller: FrameType | None) -> bool:
-    """The import system lists the folder for its own ends, and so does `stamp`."""
-    return caller is None or str(caller.f_globals.get("__name__")).startswith(("importlib", __name__))
 
 
 def _is_importing(frame: FrameType | None, roots: tuple[str, str]) -> bool:

@@ -1,8 +1,6 @@
 """Reads a DAG file for the scheduler."""
 
 import hashlib
-import itertools
-import os
 import sys
 from pathlib import Path
 
@@ -10,7 +8,6 @@ from triggerer.authoring.assets import source_id
 from triggerer.authoring.dag import DAG
 from triggerer.errors import UsageError, explain, is_users_file
 from triggerer.loading import modules
-from triggerer.runtime.dag_files import inputs
 from triggerer.runtime.dag_files.finding import dags_of
 from triggerer.runtime.dag_files.outline import outline
 from triggerer.runtime.messages import Inspected, WatcherOutline
@@ -21,8 +18,7 @@ from triggerer.waits.specs import about, spec_of, write_spec
 from triggerer.waits.wait import kind_of
 
 
-def inspect_file(file: str, folder: Path) -> Inspected:
-    modules_before = len(sys.modules)
+def inspect_file(file: str) -> Inspected:
     try:
         dags = dags_of(modules.load_file(file))
         seen: dict[str, DAG] = {}
@@ -39,7 +35,6 @@ def inspect_file(file: str, folder: Path) -> Inspected:
             advice = "it imports airflow, which is not installed; `triggerer audit --port` rewrites such a file"
             error = UsageError(advice).with_traceback(error.__traceback__)
         found = Inspected(error=explain(error, file))
-    found.imports = [*_imported_from(folder, since=modules_before), *inputs.opened]
     return found
 
 
@@ -47,14 +42,6 @@ def _own_code(cls: type) -> bytes:
     """The user's files that define a watcher's class. A watcher never ends, so an edit must restart it."""
     paths = [getattr(sys.modules.get(base.__module__), "__file__", None) for base in cls.__mro__]
     return b"".join(Path(path).read_bytes() for path in paths if path and is_users_file(path) and Path(path).is_file())
-
-
-def _imported_from(folder: Path, since: int) -> list[str]:
-    """The folder's files among the newest modules. A look at the older ones would copy the pages shared by forks."""
-    newest = list(itertools.islice(reversed(sys.modules.values()), max(len(sys.modules) - since, 0)))
-    paths = [str(getattr(module, "__dict__", {}).get("__file__")) for module in newest]
-    roots = {f"{folder}/", f"{os.path.realpath(folder)}/"}
-    return [os.path.relpath(path, root) for path in paths for root in roots if path.startswith(root)]
 
 
 def _watchers(dag: DAG) -> list[WatcherOutline]:

@@ -15,7 +15,7 @@ from triggerer.errors import Explained, PassingFault
 from triggerer.runtime import messages
 from triggerer.runtime.hosts.step import StepHost
 from triggerer.runtime.messages import Announce, Ask, Call, Called, Counts, Forward, Reply, Withdraw
-from triggerer.waits.options import Cut
+from triggerer.waits.options import Cut, gap
 from triggerer.waits.polling import PollingWait
 from triggerer.waits.records import Message
 
@@ -89,8 +89,10 @@ class LinkedHost(StepHost):
         if self.listening is not asyncio.get_running_loop():
             return await super().call_apart(call)
         wait = current_wait.get(None)
+        now = self.now()
+        due, pace = (wait.log.next_at or now, gap(wait.options, now)) if isinstance(wait, PollingWait) else (now, 0)
         with wait.clock_lent() if isinstance(wait, PollingWait) else contextlib.nullcontext() as limit:
-            reply = await self._request(lambda request_id: Forward(request_id, call, limit))
+            reply = await self._request(lambda request_id: Forward(request_id, call, limit, due - self.skew, pace))
         if reply.called is None:
             raise Cut(limit or 0)
         return reply.called

@@ -14,6 +14,7 @@ from triggerer.authoring.clients import close_clients
 from triggerer.authoring.trigger import current_wait
 from triggerer.errors import CodeMissing
 from triggerer.loading import modules
+from triggerer.runtime.dag_files import inputs
 from triggerer.runtime.dag_files.finding import follow_move
 from triggerer.runtime.hosts import progress
 from triggerer.runtime.hosts.edits import Edits
@@ -105,8 +106,9 @@ class LoopHost(LinkedHost):
             case Stored():
                 self.driver.stored(message)
             case Reload():
-                modules.use_folder(self._folder)
-                self._ready.clear()
+                if inputs.were_touched(message.changed):
+                    modules.use_folder(self._folder)
+                    self._ready.clear()
                 self._edits.look()
             case Stop():
                 # The node may hand the waits over as soon as none can fire here; their clean-up comes after.

@@ -1,6 +1,7 @@
 """The main loop of a pooled process: one request at a time, until the node lets it go."""
 
 import contextlib
+import resource
 import signal
 import socket
 import sys
@@ -10,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from triggerer.authoring.context import Job
-from triggerer.errors import CodeMissing
 from triggerer.loading import modules
 from triggerer.runtime import calls
 from triggerer.runtime.callbacks import run_callback
-from triggerer.runtime.dag_files.finding import find_dag
+from triggerer.runtime.dag_files import inputs
+from triggerer.runtime.dag_files.importing import ImportWatch
 from triggerer.runtime.dag_files.inspecting import inspect_file
 from triggerer.runtime.hosts.edits import Edits
+from triggerer.runtime.hosts.forking import fork_hazard, open_descriptors
 from triggerer.runtime.hosts.link import LinkedHost
 from triggerer.runtime.hosts.surroundings import Surroundings
 from triggerer.runtime.messages import (
@@ -24,15 +26,20 @@ from triggerer.runtime.messages import (
     Call,
     Done,
     Drop,
+    Forget,
     Inspect,
     Loaded,
     Nudge,
+    Prepare,
+    Prepared,
     Reload,
     Report,
     RunCallback,
+    Spent,
     Step,
     StepBatch,
     Waiting,
+    file_of,
 )
 from triggerer.runtime.step_batches import go_on
 from triggerer.runtime.steps import run_step
@@ -81,7 +88,9 @@ class PooledHost(LinkedHost):
             elif isinstance(message, Drop) and wait.token in message.tokens and may_hand_back:
                 driver.drop(wait.token, give_back=True)
             elif isinstance(message, Reload) and may_hand_back:
-                modules.use_folder(self._folder)
+                if inputs.were_touched(message.changed):
+                    modules.use_folder(self._folder)
+                    self.send(Spent())
                 edits.look()
 
         self.listen(handle)
@@ -92,33 +101,64 @@ class PooledHost(LinkedHost):
             self.send(Waiting(False))
             self.stop_listening()
 
-    def serve(self, folder: Path, channel: socket.socket, output: int) -> None:
-        """`channel` and `output`, the node's end of the pipe that this process prints to, are for batches."""
+    def serve(self, folder: Path, surroundings: Surroundings, channel: socket.socket, output: int) -> None:
+        """Returns if this process is to be a parent.
+
+        `channel` and `output`, the node's end of the pipe that this process prints to, are for batches.
+        """
         # SIGTERM unwinds the user's code, so that its `finally` blocks run.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        self._folder, self._files = folder, set[str | None]()
-        self._surroundings = Surroundings()
+        self._folder, self._surroundings, self._files = folder, surroundings, set[str | None]()
+        self._size_at_birth = _address_space()
         while True:
             for message in self.receive():
+                if type(message) is Forget:
+                    modules.forget_files(message.files)
+                    self._files.difference_update(message.files)
+                    continue
+                if type(message) is Prepare:
+                    self.send(self._prepare(message))
+                    return
                 first, *rest = message.steps if type(message) is StepBatch else [message]
                 answer = self._serve(first)
                 for step in rest:
-                    if type(answer) is not Done or not go_on(channel, output, answer):
+                    if type(answer) is not Done or self._is_spent or not go_on(channel, output, answer):
                         break
                     answer = self._serve(step)
                 if answer:
+                    if self._is_spent:
+                        self.send(Spent())
                     self.send(answer)
 
+    def _prepare(self, request: Prepare) -> Prepared:
+        descriptors, failed = open_descriptors(), False
+        with ImportWatch(self._surroundings, request.code if isinstance(request.code, str) else None) as watch:
+            try:
+                if isinstance(request.code, str):
+                    modules.load_file(request.code)
+                else:
+                    __import__(request.code[0], {"__name__": __name__}, fromlist=request.code[1])
+            except BaseException:  # Whoever needs the code meets the error again, and reports it.
+                failed = True
+        _flush()
+        return Prepared(failed, watch.clashes, fork_hazard(descriptors), watch.slow)
+
+    @property
+    def _is_spent(self) -> bool:
+        """Whether it has used up half the room that it had under a limit, so that a leak fails nobody else."""
+        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+        return limit != resource.RLIM_INFINITY and 2 * _address_space() > limit + self._size_at_birth
+
     def _serve(self, request: Any) -> Answer | None:
-        if (job := getattr(request, "job", None)) and job.file not in self._files:
-            with contextlib.suppress(CodeMissing):
-                find_dag(job)
-            self._files.add(job.file)
-            self.send(Loaded(job.file))
-        with self._surroundings:
-            answer = self._answer(request)
-        sys.stdout.flush()
-        sys.stderr.flush()
+        if (file := file_of(request)) and file not in self._files:
+            if not modules.is_loaded(file):
+                with ImportWatch(self._surroundings, file), contextlib.suppress(Exception, SystemExit):
+                    modules.load_file(file)
+                self.send(Loaded(file))
+            self._files.add(file)
+        self._surroundings.enter(file)
+        answer = self._answer(request)
+        _flush()
         if self.counts:
             self.send_counts()
         return answer
@@ -136,5 +176,19 @@ class PooledHost(LinkedHost):
             case RunCallback():
                 return run_callback(request)
             case Inspect():
-                return inspect_file(request.file, self._folder)
+                with ImportWatch(self._surroundings, request.file) as watch:
+                    found = inspect_file(request.file)
+                found.slow, found.clashes = watch.slow, watch.clashes
+                return found
         return None  # Meant for a wait that has just ended.
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+def _address_space() -> int:
+    with contextlib.suppress(OSError), open("/proc/self/statm", "rb", buffering=0) as file:
+        return int(file.read(64).split()[0]) * resource.getpagesize()
+    return 0

@@ -1,37 +1,61 @@
-"""Keeps what one task changes in its process from reaching the next."""
+"""Keeps what one task or one DAG file changes in its process from reaching the others."""
+
+from __future__ import annotations
 
 import os
 import sys
+from typing import NamedTuple
+
+
+class State(NamedTuple):
+    environment: dict[bytes, bytes]
+    path: list[str]
+    folder: str
+    umask: int
+
+    def changed(self, before: State, after: State) -> State:
+        """This state, with the changes that lead from `before` to `after`."""
+        if before == after:
+            return self
+        old, new = before.environment, after.environment
+        kept = {name: value for name, value in self.environment.items() if name in new or name not in old}
+        first = next((at for at, entry in enumerate(after.path) if entry in before.path[:1]), 0)
+        appended = [entry for entry in after.path[first:] if entry not in before.path]
+        return State(
+            kept | dict(new.items() - old.items()),
+            [*after.path[:first], *self.path, *appended],
+            self.folder if after.folder == before.folder else after.folder,
+            self.umask if after.umask == before.umask else after.umask,
+        )
 
 
 class Surroundings:
-    """Puts the environment, the folder, the umask and `sys.path` back as they were when it was entered.
-
-    A DAG file is imported before that, so what it sets stays: it is imported only once.
-    """
+    """The environment, `sys.path`, the working folder and the umask. Forks inherit this, with all that it knows."""
 
     def __init__(self) -> None:
-        self._folder = os.open(".", os.O_RDONLY)
-        self._environment: dict[bytes, bytes] = {}
-        self._changed = True
+        self._environment: dict[bytes, bytes] | None = None  # None once it may have changed.
+        self.shared = self.now()
+        self.own: dict[str | None, tuple[State, State]] = {}  # By DAG file: without and with what it sets itself.
         sys.addaudithook(self._hear)  # Comparing the environment would take longer than a short step.
 
     def _hear(self, event: str, _: object) -> None:
         if event == "os.putenv" or event == "os.unsetenv":
-            self._changed = True
+            self._environment = None
 
-    def __enter__(self) -> None:
-        if self._changed:
-            self._environment, self._changed = dict(os.environb), False
-        self._path, self._umask = list(sys.path), os.umask(0o077)
-        os.umask(self._umask)
+    def now(self) -> State:
+        if self._environment is None:
+            self._environment = dict(os.environb)
+        os.umask(umask := os.umask(0o077))
+        return State(self._environment, list(sys.path), os.getcwd(), umask)
 
-    def __exit__(self, *exception: object) -> None:
-        os.fchdir(self._folder)
-        os.umask(self._umask)
-        sys.path[:] = self._path
-        if self._changed:
-            for name in os.environb.keys() - self._environment.keys():
+    def enter(self, file: str | None) -> None:
+        """Make them what the file's code expects, whatever ran before."""
+        state = self.shared.changed(*self.own[file]) if file in self.own else self.shared
+        os.chdir(state.folder)
+        os.umask(state.umask)
+        sys.path[:] = state.path
+        if self._environment is not state.environment:
+            for name in os.environb.keys() - state.environment.keys():
                 del os.environb[name]
-            os.environb.update(self._environment)
-            self._changed = False
+            os.environb.update(state.environment.items() - os.environb.items())
+            self._environment = state.environment

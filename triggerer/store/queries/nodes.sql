@@ -71,3 +71,6 @@ with first as (
     on conflict do nothing returning *
 )
 select * from first union all select * from triggerer.secret_key;
+
+-- name: report_backlog
+update triggerer.node set check_delay = $2, check_advice = $3 where id = $1;
