@@ -5,6 +5,7 @@ import contextlib
 import os
 import time
 from collections import defaultdict
+from itertools import pairwise
 
 from benchmarks.harness import cpu_seconds, memory_mib, percentile
 from benchmarks.scheduler import PIPELINE
@@ -39,7 +40,7 @@ from sensors import HttpSensor
 
 with DAG("d"):
     for number in range({waits}):
-        HttpSensor(task_id=str(number), endpoint=f"lake/{{number}}", response_check=lambda answer: answer.text == "done",
+        HttpSensor(task_id=str(number), endpoint=f"lake/{{number}}", response_check=lambda got: got.text == "done",
                    deferrable=True, poke_interval={interval})
 """
 
@@ -70,7 +71,7 @@ def delays(checks, period, since):
     return [
         later - at - period
         for each in times.values()
-        for at, later in zip(each, each[1:], strict=False)
+        for at, later in pairwise(each)
         if later > since
     ]
 

@@ -81,9 +81,7 @@ class Parents:
     async def fork(self, version: Version | None = None) -> tuple[Child, Contents]:
         """A process with this version of a file; failing that, with as much of users' code as can be had."""
         while True:
-            with_it = [
-                each for each, has in self._parents.items() if version and has.files.get(version.file) is version
-            ]
+            with_it = [each for each, has in self._parents.items() if version in has.files.values()]
             with contextlib.suppress(ProcessLookupError):
                 return await self._fork(next(reversed(with_it or self._parents), None))
 

@@ -107,6 +107,7 @@ class ProcessPool:
         self._serve_queue()
 
     def learn(self, process: PooledProcess, order: Order, answer: Done | Called) -> None:
+        kind: str | None
         if isinstance(answer, Done):
             self._usual += (min(answer.seconds, 4 * _TINY) - self._usual) / 16
             kind, error = (answer.outcome.kind, answer.outcome.error) if answer.outcome else (None, None)

@@ -47,7 +47,9 @@ def serve_forks(control: socket.socket) -> list[int]:
             os.waitpid(pid, 0)
         elif not pid:
             between = os.getpid()
-            if fork(descriptors):
+            if pid := fork(descriptors):
+                with contextlib.suppress(OSError):
+                    os.setpgid(pid, pid)  # Our group is killed when the parent leaves.
                 os._exit(0)
             while os.getppid() == between:
                 time.sleep(0.0005)

@@ -154,7 +154,7 @@ class PooledHost(LinkedHost):
             if not modules.is_loaded(file):
                 with ImportWatch(self._surroundings, file), contextlib.suppress(Exception, SystemExit):
                     modules.load_file(file)
-                self.send(Loaded(file))
+            self.send(Loaded(file))
             self._files.add(file)
         self._surroundings.enter(file)
         answer = self._answer(request)
