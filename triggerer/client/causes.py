@@ -1,6 +1,7 @@
 """Why a task is in its state: a pure decision from the task's row, the nodes and its pool."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from triggerer.client.records import ENDED_STATES, Cause, NodeInfo, WaitInfo
@@ -22,6 +23,10 @@ def serving(nodes: list[NodeInfo], role: str, queue: str | None = None) -> list[
 
 def are_full(triggerers: list[NodeInfo]) -> bool:
     return bool(triggerers) and all(node["running_triggers"] >= node["capacity"] for node in triggerers)
+
+
+def backlog_of(node: NodeInfo) -> str:
+    return f"blocking checks on {node['id']} begin up to {node['check_delay']:,} s late; {node['check_advice']}"
 
 
 def cause_of(
@@ -57,6 +62,9 @@ def cause_of(
         return _unowned(task["queue"], nodes) if wait.mode == "deferred" else _no_loop(task["queue"], nodes)
     if wait.condition == "faulted":
         return "fault", f"it waits for {wait.waits_for}, and the last check faulted: {first_line(wait.reason)}"
+    is_overdue = wait.next_check and wait.next_check < datetime.now(UTC)
+    if is_overdue and (behind := [node for node in nodes if node["id"] == wait.node and node["check_delay"]]):
+        return "checks_behind", f"it waits for {wait.waits_for}, and its check is overdue: {backlog_of(behind[0])}"
     return "waiting", f"it waits for {wait.waits_for}" + (
         f"; last check: {first_line(wait.reason)}" if wait.reason else ""
     )

@@ -18,6 +18,7 @@ WaitAction = Literal["poke", "clear", "cancel", "success", "failed", "skipped"]
 Cause = Literal[
     "ended", "running", "waiting", "fault", "upstream", "paused", "max_active_runs", "retry_delay", "pool_full",
     "no_pool", "no_worker", "workers_busy", "no_triggerer", "no_capacity", "missing_code", "run_stopped", "starting",
+    "checks_behind",
 ]  # fmt: skip
 
 TASK_STATES: tuple[TaskState, ...] = get_args(TaskState)
@@ -244,6 +245,8 @@ class NodeInfo(TypedDict):
     started_at: datetime
     private: bool
     run: int | None
+    check_delay: int | None  # Seconds by which its blocking checks begin late, while they do.
+    check_advice: str | None
 
 
 class PoolInfo(TypedDict):

@@ -4,7 +4,7 @@ import asyncio
 from typing import cast
 
 from triggerer.authoring.parameters import identifier, whole_number
-from triggerer.client.causes import are_full, serving
+from triggerer.client.causes import are_full, backlog_of, serving
 from triggerer.client.records import LIVE_STATES, TASK_STATES, BrokenFile, NodeInfo, PoolInfo, ServiceStatus
 from triggerer.client.session import Session
 from triggerer.connections.masking import mask
@@ -60,6 +60,7 @@ class Status(Session):
             for role, effect in _WITHOUT.items()
             if not serving(nodes, role)
         ]
+        problems += [backlog_of(node) for node in nodes if node["check_delay"]]
         for queue, waits, tasks in await self._fetch("unserved"):
             for role, count, noun in (("worker", tasks, "queued task"), ("triggerer", waits, "wait")):
                 if count and serving(nodes, role) and not serving(nodes, role, queue):

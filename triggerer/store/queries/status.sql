@@ -3,7 +3,7 @@ select state, count(*) from triggerer.task group by state;
 
 -- name: live_nodes
 select id, host, pid, version, roles, queues, running_tasks, slots, running_triggers, capacity, draining, started_at,
-    run is not null as private, run
+    run is not null as private, run, check_delay, check_advice
 from triggerer.node where heartbeat_at > now() - lease order by started_at;
 
 -- name: live_tasks_by_state
