@@ -68,12 +68,7 @@ def delays(checks, period, since):
     times = defaultdict(list)
     for name, at in checks:
         times[name].append(at)
-    return [
-        later - at - period
-        for each in times.values()
-        for at, later in pairwise(each)
-        if later > since
-    ]
+    return [later - at - period for each in times.values() for at, later in pairwise(each) if later > since]
 
 
 async def pokes(bench, waits, seconds, interval, rounds, **options):

@@ -28,8 +28,15 @@ class UserFunction(Portable):
     parameters name. With none, it is an import path. Arguments and results must be stored values.
     """
 
-    def __init__(self, path: str, job: dict[str, Any] | None = None, label: str = "", on_loop: bool = False) -> None:
-        self.path, self.job, self.label, self.on_loop = path, job, label or path, on_loop
+    def __init__(
+        self,
+        path: str,
+        job: dict[str, Any] | None = None,
+        label: str = "",
+        on_loop: bool = False,
+        in_thread: bool = False,
+    ) -> None:
+        self.path, self.job, self.label, self.on_loop, self.in_thread = path, job, label or path, on_loop, in_thread
 
     @classmethod
     def of(cls, function: Callable[..., Any] | str) -> UserFunction:

@@ -32,6 +32,8 @@ class BaseSensorOperator(BaseOperator):
 
     `mode="poke"` keeps the worker's slot, `mode="reschedule"` frees it between checks, and `deferrable=True` checks in
     the triggerer. The outcome is the same in all three.
+
+    With `thread_safe=True` its blocking functions run in threads, which cost less than processes but cannot be killed.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class BaseSensorOperator(BaseOperator):
         exponential_backoff: bool = False,
         max_wait: float | timedelta | None = None,
         check_timeout: float | timedelta | None = None,
+        thread_safe: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(task_id=task_id, **kwargs)
@@ -61,6 +64,7 @@ class BaseSensorOperator(BaseOperator):
         self.exponential_backoff = bool(exponential_backoff)
         self.max_wait = None if max_wait is None else seconds(max_wait, "max_wait")
         self.check_timeout = None if check_timeout is None else seconds(check_timeout, "check_timeout")
+        self.thread_safe = bool(thread_safe)
 
     def poke(self, context: Any) -> Any:
         """Look once. Return a true value or a `PokeReturnValue` when the condition holds, and else a false one.
@@ -140,6 +144,7 @@ class BaseSensorOperator(BaseOperator):
             {name: value for name, value in msgspec.structs.asdict(context.job).items() if name not in _OF_ONE_STEP},
             getattr(function, "__qualname__", type(function).__name__),
             on_loop=may_run_on_loop and inspect.iscoroutinefunction(function),
+            **({"in_thread": True} if self.thread_safe else {}),  # Only if set, so that older nodes can load the rest.
         )
 
     #: For a sensor inside another: the way to it from the task, such as "sensors.0.".

@@ -115,9 +115,13 @@ class StepHost(Host):
 
     async def call(self, function: UserFunction, args: tuple[Any, ...], as_check: bool) -> Any:
         call = calls.request(function, args, as_check)
-        return calls.result_of(call, await (self._call_on_loop(call) if function.on_loop else self.call_apart(call)))
+        run = self._call_on_loop if function.on_loop else self._call_here if function.in_thread else self.call_apart
+        return calls.result_of(call, await run(call))
 
     async def call_apart(self, call: Call) -> Called:
+        return await self._call_here(call)
+
+    async def _call_here(self, call: Call) -> Called:
         called: Called = await self.in_thread(calls.run_call, call, self.find_task)
         return called
 
