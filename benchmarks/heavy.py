@@ -14,7 +14,7 @@ from tests.rig.standin import StandIn
 
 HEAVY = """
 import time
-TABLE = [[str(number)] for number in range(600_000)]
+TABLE = [[str(number)] for number in range(550_000)]
 while time.process_time() < 1:
     pass
 """

@@ -57,6 +57,12 @@ class Contents:
         return not changed.isdisjoint(self.inputs) or reaches_all(changed)
 
 
+def _dismiss(parent: Child) -> None:
+    """It leaves once it has made the forks that it owes. A kill could lose the news of a fork's exit."""
+    with contextlib.suppress(OSError):
+        parent.channel.ours.shutdown(socket.SHUT_WR)
+
+
 class Parents:
     def __init__(self, zygote: Zygote, timeout: float) -> None:
         self._zygote, self._turns = zygote, Turns(1, timeout)
@@ -155,7 +161,7 @@ class Parents:
         self._parents[child] = Contents(old.born, files, imports, old.inputs | child.inputs - {code})
         child.exited.add_done_callback(lambda _: self._drop(child))
         if base and self._parents.pop(base, None):
-            base.channel.ours.shutdown(socket.SHUT_WR)  # It leaves once it has made the forks that it owes.
+            _dismiss(base)
         if len(self._parents) > _MOST_PARENTS:
             for file in self._drop(min(list(self._parents)[:-1], key=lambda each: len(self._parents[each].files))):
                 self._use(Version(file, time.monotonic() + self.max_age, shared=False))
@@ -173,7 +179,7 @@ class Parents:
         """Returns the files that no other parent has."""
         if not parent or not (contents := self._parents.pop(parent, None)):
             return []
-        parent.kill()
+        _dismiss(parent)
         others = {version for each in self._parents.values() for version in each.files.values()}
         lost = [file for file, version in contents.files.items() if version.current and version not in others]
         for file in lost:

@@ -77,9 +77,10 @@ class Zygote:
             except asyncio.CancelledError:
                 starting.add_done_callback(_kill_once_started)
                 raise
-            except (EOFError, ConnectionError, TimeoutError):
+            except (EOFError, ConnectionError, TimeoutError) as error:
                 if parent:
-                    parent.kill()
+                    if isinstance(error, TimeoutError):
+                        parent.kill()
                     raise ProcessLookupError from None
                 await asyncio.sleep(0.05)  # Until the zygote's death is noticed.
             except OSError as error:

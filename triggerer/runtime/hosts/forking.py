@@ -2,60 +2,81 @@
 
 import contextlib
 import fcntl
+import gc
 import glob
 import os
+import select
+import signal
 import socket
 import stat
 import struct
 import sys
 import threading
-import time
+from collections.abc import Callable
 from pathlib import Path
 
 PID = struct.Struct("i")  # A child's first words on its inbox; or minus the error's number, if there is no child.
 _DESCRIPTORS = 6
 
 
-def next_request(control: socket.socket) -> tuple[bytes, list[int]]:
-    """The kind of child, and its descriptors. No kind means that the node is gone."""
-    kind, descriptors, _, _ = socket.recv_fds(control, 1, _DESCRIPTORS)
+def serve_forks(
+    control: socket.socket, ended: Callable[[int, int], None], also: dict[socket.socket, Callable[[], None]]
+) -> tuple[bytes, list[int]] | None:
+    """Returns in each child, with its kind and descriptors; and with None once the node wants no more.
+
+    `ended` gets each child's pid and exit code. `also` has other sockets to read.
+    """
+    woken, waker = socket.socketpair()
+    waker.setblocking(False)
+    signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
+    # Only the node decides when to stop, also when a signal goes to every process of the service.
+    numbers = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGUSR2)
+    handlers = [signal.signal(number, lambda *_: None) for number in numbers]
+    poll = select.poll()
+    for each in (control, woken, *also):
+        poll.register(each, select.POLLIN)
+    gc.freeze()  # Collections in a child would otherwise copy the shared pages.
+    while True:
+        readable = dict(poll.poll())
+        for each, read in also.items():
+            if each.fileno() in readable:
+                read()
+        if woken.fileno() in readable:
+            woken.recv(4096)
+            with contextlib.suppress(ChildProcessError):
+                while (status := os.waitpid(-1, os.WNOHANG))[0]:
+                    ended(status[0], os.waitstatus_to_exitcode(status[1]))
+        if control.fileno() in readable:
+            kind, descriptors, _, _ = socket.recv_fds(control, 1, _DESCRIPTORS)
+            if not kind:
+                signal.set_wakeup_fd(-1)
+                return None
+            if _fork(descriptors):
+                break
+    signal.set_wakeup_fd(-1)
+    for number, handler in zip(numbers, handlers, strict=True):
+        signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    for each in (control, woken, waker, *also):
+        each.close()
+    if seed := getattr(sys.modules.get("numpy.random"), "seed", None):
+        seed()  # Python's own generator does this by itself.
     return kind, descriptors
 
 
-def fork(descriptors: list[int]) -> int:
-    """The child's pid, 0 in the child, or a negative number: out of processes, the others must live on."""
-    try:
-        pid = os.fork()
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            os.write(descriptors[0], PID.pack(pid := -(error.errno or 1)))
-    for descriptor in descriptors if pid else ():
+def _fork(descriptors: list[int]) -> bool:
+    """Whether this is the child."""
+    with contextlib.suppress(OSError):
+        try:
+            pid = os.fork()
+        except OSError as error:  # Out of processes, the others must live on.
+            os.write(descriptors[0], PID.pack(-(error.errno or 1)))
+            raise
+        if not pid:
+            return True
+        os.setpgid(pid, pid)  # The child does this too, but our own group is killed as soon as we leave.
+    for descriptor in descriptors:
         os.close(descriptor)
-    return pid
-
-
-def serve_forks(control: socket.socket) -> list[int]:
-    """Returns only in each child, with its descriptors.
-
-    It forks twice, so that the zygote adopts the child, which can then outlive this process.
-    """
-    while True:
-        kind, descriptors = next_request(control)
-        if not kind:
-            os._exit(0)
-        if (pid := fork(descriptors)) > 0:
-            os.waitpid(pid, 0)
-        elif not pid:
-            between = os.getpid()
-            if pid := fork(descriptors):
-                with contextlib.suppress(OSError):
-                    os.setpgid(pid, pid)  # Our group is killed when the parent leaves.
-                os._exit(0)
-            while os.getppid() == between:
-                time.sleep(0.0005)
-            if seed := getattr(sys.modules.get("numpy.random"), "seed", None):
-                seed()  # Python's own generator does this by itself.
-            return descriptors
+    return False
 
 
 def open_descriptors() -> set[int]:
