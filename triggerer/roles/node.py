@@ -84,7 +84,8 @@ class Node:
         if self._worker or "triggerer" in roles:  # A worker's loop drives the waits in reschedule mode.
             self._triggerer = Triggerer(self._waits, requests.serve, zygote, settings)
             self._wakeups["waits"] = self._waits.wakeup
-            self._callbacks = Callbacks(lease, logs, requests.new_pool(CALLBACKS_AT_ONCE), settings)
+            pool = requests.new_pool(CALLBACKS_AT_ONCE)
+            self._callbacks = Callbacks(lease, logs, pool, settings, foreground=self._run is not None)
             self._wakeups["callbacks"] = self._callbacks.wakeup
         if "scheduler" in roles:
             self._catalog = Catalog(lease, Inspector(zygote, settings.import_timeout), self._folder.path)

@@ -48,8 +48,11 @@ class StoredWaits(WaitStore):
         return claims
 
     def report(self, news: News, answer: Answer) -> None:
+        def tell(token: int, stored: bool) -> None:
+            answer(Stored(token, stored))
+
         for token in news.confirm:
-            self._writer.confirm(token, functools.partial(lambda token, stored: answer(Stored(token, stored)), token))
+            self._writer.confirm(token, functools.partial(tell, token))
         for wait_id, text in news.reports:
             self._logs.report(wait_id, text)
         for wait_id, try_number, text in news.printed:
@@ -70,8 +73,8 @@ class StoredWaits(WaitStore):
             if batch := take(self._emitted, lambda entry: len(entry[0].payload)):
                 columns = zip(*(astuple(event) for event, _ in batch), strict=True)
                 [(kept,)] = await self._lease.call("store_events", *columns)
-                for token, (event, answer) in {entry[0].token: entry for entry in batch}.items():
-                    answer(Stored(token, token in kept, event.place))
+                for (token, answer), place in {(event.token, answer): event.place for event, answer in batch}.items():
+                    answer(Stored(token, token in kept, place))
 
     async def hand_back(self) -> None:
         while self._emitted or self._storing:

@@ -57,6 +57,7 @@ class Call(Message):
     arguments: str
     as_check: bool
     memory: str | None
+    tentative: bool = False  # See `Taker`.
 
 
 class Called(Message):
@@ -64,14 +65,18 @@ class Called(Message):
     memory: str | None = None
     trouble: Trouble | None = None
     retry_after: float | None = None
+    signals: list[str] | None = None  # The names of those that it took tentatively.
 
 
 class RunCallback(Message):
+    """Calls one `function` of a callback. With none, the answer's value is the names of them all, as JSON."""
+
     kind: str
     job: Job
     task_state: str
     detail: str | None
     spec: bytes | None
+    function: str | None = None
 
 
 class Inspect(Message):

@@ -12,14 +12,15 @@ from typing import Any
 import msgspec
 
 from triggerer import values
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import BaseTrigger, TriggerEvent, kill
 from triggerer.errors import UsageError
+from triggerer.host import host
+from triggerer.taken import Taken
 from triggerer.waits.options import SENSOR_TIMEOUT, Trouble, WaitOptions, verdict
 from triggerer.waits.part_records import PartRecord, PartRecords
 from triggerer.waits.parts import CombinedTrigger
 from triggerer.waits.records import Outcome
-from triggerer.waits.specs import Spec
+from triggerer.waits.specs import Spec, write_spec
 from triggerer.waits.wait import CLEANUP_SECONDS, Wait, Waits, until
 
 
@@ -85,6 +86,9 @@ class _Part(Waits):
         """One whose outcome is on its way has not."""
         return not self.running or bool(self.live and self.wait and self.wait.has_looked(since))
 
+    def took_signal(self, name: str) -> None:
+        self.record.signals = sorted({*self.record.signals, name})
+
     def said(self) -> tuple[str, bool]:
         """Its latest reason, and whether that is a fault."""
         if self.record.end is None and self.wait and self.wait.log.entries:
@@ -93,7 +97,7 @@ class _Part(Waits):
 
 
 class CombinedWait(Wait):
-    __slots__ = ("_checks_before", "_make", "_parts", "_records", "_writing")
+    __slots__ = ("_checks_before", "_make", "_parts", "_records", "_taken", "_writing")
     trigger: CombinedTrigger
 
     def __init__(
@@ -109,6 +113,7 @@ class CombinedWait(Wait):
         self._make = make
         self._records = PartRecords()
         self._parts: list[_Part] = []
+        self._taken = Taken()  # By the parts whose events are in `_records`.
         self._writing = asyncio.Lock()
         self._checks_before = 0
 
@@ -136,7 +141,6 @@ class CombinedWait(Wait):
             for part in parts:
                 spec = Spec(*self.trigger.parts[part.name], self._options_of(part), self.try_number)
                 part.wait = await self._make(spec)
-                spec.options.tentative = bool(_signals_of(part.wait))
             final, self.task = self._decide(), None
             if final:
                 self.finish(final)
@@ -156,7 +160,7 @@ class CombinedWait(Wait):
         limit = own.pop("limit_seconds", math.inf)
         if self.options.started + limit < (self.options.deadline or math.inf):
             own |= {"deadline": self.options.started + limit, "limit_seconds": limit, "limit_name": SENSOR_TIMEOUT}
-        return msgspec.structs.replace(self.options, **own)
+        return msgspec.structs.replace(self.options, tentative=True, **own)
 
     def rivals_of(self, part: _Part) -> list[_Part]:
         """The parts that are listed before it, and would win if they were ready too."""
@@ -192,7 +196,7 @@ class CombinedWait(Wait):
             pass  # It has made its last check, at the whole's deadline.
         elif outcome.kind in ("event", "success"):
             record.end, record.value, record.reason, record.faulted = "event", outcome.value, "", False
-            record.signals, record.acked = _signals_of(wait), outcome.acked
+            record.signals, record.acked = sorted({*record.signals, *_signals_of(wait)}), outcome.acked
             record.part = self._key(part.name) if outcome.acked else ""
         elif outcome.kind in ("failed", "skipped"):
             record.end, record.reason = outcome.kind, outcome.error or ""
@@ -205,9 +209,20 @@ class CombinedWait(Wait):
         before = self.memory
         self._remember()
         final = None if outcome.kind == "progress" else self._decide()
+        if final and final.kind in ("event", "success"):  # An outer wait may yet leave this event unused.
+            final.taken = (self._taken + Taken.read(outcome.taken)).text()
+        elif outcome.taken:
+            self._count_as_taken(Taken.read(outcome.taken))
         if final is None and self.memory != before:
             self.waits.keep(self.waits.sink.spawn(self._keep_quietly(), self.token))
         return final
+
+    def _count_as_taken(self, taken: Taken) -> None:
+        """The outermost whole stores it with each write of its memory."""
+        if isinstance(part := self.waits, _Part):
+            part.whole._count_as_taken(taken)
+        else:
+            self._taken += taken
 
     def _remember(self) -> None:
         """Bring the memory up to date, and that of each whole that this is a part of."""
@@ -256,8 +271,11 @@ class CombinedWait(Wait):
 
     def _kill(self, part: _Part, reason: str) -> None:
         async def contained(trigger: Any) -> None:
-            with contextlib.suppress(Exception):
+            try:
                 await asyncio.wait_for(kill(trigger, reason), CLEANUP_SECONDS)
+            except Exception:  # As a stored callback it is tried again, and its error is shown.
+                spec = write_spec(Spec(*self.trigger.parts[part.name], WaitOptions()))
+                await host().query("store_on_kill", spec, self.id, reason)
 
         if part.wait and type(part.wait.trigger).on_kill is not BaseTrigger.on_kill:
             self.waits.keep(self.waits.sink.spawn(contained(part.wait.trigger), self.token))
@@ -267,7 +285,7 @@ class CombinedWait(Wait):
         if isinstance(self.waits, _Part):
             return await self.waits.whole.keep_memory()
         async with self._writing:
-            return bool(await host().query("keep_parts", self.id, self.token, self.memory))
+            return bool(await host().query("keep_parts", self.id, self.token, self.memory, self._taken.text()))
 
     async def _keep_quietly(self) -> None:
         with contextlib.suppress(Exception):  # At worst a part is checked again.
