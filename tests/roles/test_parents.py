@@ -18,7 +18,7 @@ with DAG({dag_id!r}):
 
 
 def sensors(dag_id, value=None, top=""):
-    return f"{top}\nmark('imported', dag={dag_id!r})\n" + SENSORS.format(dag_id=dag_id, value=value)
+    return f"{top}\ntime.sleep(0.1)\nmark('imported', dag={dag_id!r})\n" + SENSORS.format(dag_id=dag_id, value=value)
 
 
 def pids(service, kind, **fields):

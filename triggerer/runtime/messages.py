@@ -103,6 +103,7 @@ class Prepared(Message):
     clashes: bool = False
     hazard: str | None = None  # Why it must not fork.
     slow: list[Import] = field(default_factory=list)
+    seconds: float = 0
 
 
 class Forget(Message):

@@ -27,6 +27,7 @@ from triggerer.runtime.messages import Forget, Import, Prepare, Prepared
 
 _MOST_PARENTS = 4
 _DOUBT_SECONDS = 5
+_CHEAP_SECONDS, _UNUSED_SECONDS = 0.1, 5
 _RENEWED_AT = 0.75  # Of `max_age`. From then on, a file that is used is imported afresh while the old import serves.
 
 log = structlog.get_logger()
@@ -52,6 +53,7 @@ class Contents:
     files: dict[str, Version] = field(default_factory=dict)
     imports: frozenset[Import] = frozenset()
     inputs: frozenset[str] = frozenset()  # The folder's paths that it rests on, other than as DAG files.
+    seconds: float = 0  # That its imports took.
 
     def is_touched(self, changed: set[str]) -> bool:
         return not changed.isdisjoint(self.inputs) or reaches_all(changed)
@@ -70,6 +72,7 @@ class Parents:
         self._parents: dict[Child, Contents] = {}  # The newest is last.
         self._versions: dict[str, Version] = {}
         self._loading: dict[str, asyncio.Task[None]] = {}
+        self._forked_at = 0.0
         self._unfit: set[Import] = set()
         self._changes: dict[object, set[str]] = {}  # For each import under way, what has changed since it began.
 
@@ -92,7 +95,7 @@ class Parents:
                 return await self._fork(next(reversed(with_it or self._parents), None))
 
     async def _fork(self, parent: Child | None) -> tuple[Child, Contents]:
-        contents = self._parents[parent] if parent else Contents()
+        contents, self._forked_at = self._parents[parent] if parent else Contents(), time.monotonic()
         try:
             return await self._zygote.start(POOLED, parent), contents
         except ProcessLookupError:
@@ -158,7 +161,8 @@ class Parents:
             files = files | {code: version}
         else:
             imports |= {code}
-        self._parents[child] = Contents(old.born, files, imports, old.inputs | child.inputs - {code})
+        inputs = old.inputs | child.inputs - {code}
+        self._parents[child] = Contents(old.born, files, imports, inputs, old.seconds + prepared.seconds)
         child.exited.add_done_callback(lambda _: self._drop(child))
         if base and self._parents.pop(base, None):
             _dismiss(base)
@@ -200,6 +204,13 @@ class Parents:
         version.renew_at = min(version.renew_at, version.made + _DOUBT_SECONDS)
 
     def trim(self) -> None:
+        """Let old parents go; and one that saves less than it costs, whose files each process can import by itself."""
+        for parent, contents in list(self._parents.items()):
+            if contents.seconds < _CHEAP_SECONDS and self._forked_at < time.monotonic() - _UNUSED_SECONDS:
+                del self._parents[parent]
+                _dismiss(parent)
+                for version in contents.files.values():
+                    version.shared = False
         self._drop_all(lambda contents: contents.born < time.monotonic() - self.max_age)
 
     def close(self) -> None:

@@ -131,7 +131,7 @@ class PooledHost(LinkedHost):
                     self.send(answer)
 
     def _prepare(self, request: Prepare) -> Prepared:
-        descriptors, failed = open_descriptors(), False
+        descriptors, failed, began = open_descriptors(), False, time.perf_counter()
         with ImportWatch(self._surroundings, request.code if isinstance(request.code, str) else None) as watch:
             try:
                 if isinstance(request.code, str):
@@ -141,7 +141,7 @@ class PooledHost(LinkedHost):
             except BaseException:  # Whoever needs the code meets the error again, and reports it.
                 failed = True
         _flush()
-        return Prepared(failed, watch.clashes, fork_hazard(descriptors), watch.slow)
+        return Prepared(failed, watch.clashes, fork_hazard(descriptors), watch.slow, time.perf_counter() - began)
 
     @property
     def _is_spent(self) -> bool:
