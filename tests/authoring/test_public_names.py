@@ -42,11 +42,9 @@ def test_the_engine_checks_default_args_without_importing_the_sensors(tmp_path):
         "with DAG('d', default_args={'bucket_name': 'lake', 'bucket_kye': 'a'}): EmptyOperator('t')\n"
     )
     program = """if True:
-        import pathlib, sys
+        import sys
         from triggerer import UsageError, testing
-        from triggerer.runtime.dag_files import preload
 
-        preload.for_reading(pathlib.Path(sys.argv[1]))
         try:
             testing.load_dag(sys.argv[1] + "/d.py")
         except UsageError as error:

@@ -1,9 +1,14 @@
 """Users' code is imported once and forked, where that is safe; and an edit renews only what it touched."""
 
+import asyncio
+
 import psutil
 import pytest
 
 from tests.rig import until
+from triggerer.roles.children.requests import ChildRequests
+from triggerer.roles.children.zygote import open_zygote
+from triggerer.runtime.messages import Call
 
 SENSORS = """
 with DAG({dag_id!r}):
@@ -152,3 +157,17 @@ async def test_checks_go_on_when_their_parent_is_killed(service):
     await until(lambda: len(service.marks("imported")) == 3)
     service.raise_flag("done")
     assert {(task.state, task.try_number) for task in (await service.client.wait(run)).tasks} == {("success", 1)}
+
+
+async def test_a_file_that_is_in_use_is_imported_afresh_as_it_ages(tmp_path):
+    (tmp_path / "d.py").write_text("import time\nAT = time.time()\ndef imported_at(): return AT")
+    async with open_zygote(tmp_path) as zygote:
+        requests, seen = ChildRequests(None, None, zygote, 2), set()
+        pool, tending = requests.new_pool(1), asyncio.create_task(requests.tend(max_age=1))
+
+        async def is_third_import():
+            seen.add(float((await pool.run(Call("dagfile:d.imported_at", None, "", "[]", False, None), print)).value))
+            return len(seen) == 3
+
+        await until(is_third_import)
+        tending.cancel()

@@ -13,6 +13,7 @@ from triggerer.runtime.messages import Inspect, Inspected, Prepare, Prepared
 _SAMPLE_SECONDS = 0.1
 _ASLEEP_SECONDS = 2.0
 _BUSY_SECONDS = 10.0
+_MOST_ASLEEP = 16  # With more, each must itself have taken `_ASLEEP_SECONDS`.
 
 
 class Turns:
@@ -62,7 +63,8 @@ class Turns:
                     break
                 if child not in self.slow:
                     self._slept += 0 if runnable else _SAMPLE_SECONDS
-                    if spent > _BUSY_SECONDS or (not runnable and self._slept > _ASLEEP_SECONDS):
+                    slept = self._slept if len(self.slow) < _MOST_ASLEEP else spent
+                    if spent > _BUSY_SECONDS or (not runnable and slept > _ASLEEP_SECONDS):
                         self.slow.add(child)
                         give_up()
         finally:

@@ -89,6 +89,10 @@ def fork_hazard(descriptors_before: set[int]) -> str | None:
         is_log = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
         if not is_log and not stat.S_ISCHR(os.fstat(descriptor).st_mode):
             return f"leaves {os.readlink(f'/proc/self/fd/{descriptor}')} open"
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return "starts a process"
     if threading.active_count() == 1 and _other_threads():
         if not (pid := os.fork()):  # OpenBLAS, which numpy loads, stops its threads at a fork, and starts them on use.
             os._exit(0)

@@ -15,6 +15,7 @@ from triggerer.loading import modules
 from triggerer.runtime import calls
 from triggerer.runtime.callbacks import run_callback
 from triggerer.runtime.dag_files import inputs
+from triggerer.runtime.dag_files.finding import find_dag
 from triggerer.runtime.dag_files.importing import ImportWatch
 from triggerer.runtime.dag_files.inspecting import inspect_file
 from triggerer.runtime.hosts.edits import Edits
@@ -153,7 +154,7 @@ class PooledHost(LinkedHost):
         if (file := file_of(request)) and file not in self._files:
             if not modules.is_loaded(file):
                 with ImportWatch(self._surroundings, file), contextlib.suppress(Exception, SystemExit):
-                    modules.load_file(file)
+                    find_dag(request.job) if request.job else modules.load_file(file)
             self.send(Loaded(file))
             self._files.add(file)
         self._surroundings.enter(file)

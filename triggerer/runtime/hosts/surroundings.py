@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 class State(NamedTuple):
     environment: dict[bytes, bytes]
     path: list[str]
-    folder: str
+    folder: str | None  # None for the one that the process started in, which may have lost its name since.
     umask: int
 
     def changed(self, before: State, after: State) -> State:
@@ -34,6 +35,7 @@ class Surroundings:
 
     def __init__(self) -> None:
         self._environment: dict[bytes, bytes] | None = None  # None once it may have changed.
+        self._home = os.open(".", os.O_RDONLY)
         self.shared = self.now()
         self.own: dict[str | None, tuple[State, State]] = {}  # By DAG file: without and with what it sets itself.
         sys.addaudithook(self._hear)  # Comparing the environment would take longer than a short step.
@@ -46,12 +48,18 @@ class Surroundings:
         if self._environment is None:
             self._environment = dict(os.environb)
         os.umask(umask := os.umask(0o077))
-        return State(self._environment, list(sys.path), os.getcwd(), umask)
+        folder = None
+        with contextlib.suppress(OSError):
+            folder = None if os.path.samestat(os.stat("."), os.stat(self._home)) else os.getcwd()
+        return State(self._environment, list(sys.path), folder, umask)
 
     def enter(self, file: str | None) -> None:
         """Make them what the file's code expects, whatever ran before."""
         state = self.shared.changed(*self.own[file]) if file in self.own else self.shared
-        os.chdir(state.folder)
+        os.fchdir(self._home)
+        if state.folder:
+            with contextlib.suppress(OSError):
+                os.chdir(state.folder)
         os.umask(state.umask)
         sys.path[:] = state.path
         if self._environment is not state.environment:
