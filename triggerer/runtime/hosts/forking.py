@@ -28,7 +28,7 @@ def serve_forks(
     """
     woken, waker = socket.socketpair()
     waker.setblocking(False)
-    signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
+    signal.set_wakeup_fd(waker.detach(), warn_on_full_buffer=False)
     # Only the node decides when to stop, also when a signal goes to every process of the service.
     numbers = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGUSR2)
     handlers = [signal.signal(number, lambda *_: None) for number in numbers]
@@ -49,14 +49,13 @@ def serve_forks(
         if control.fileno() in readable:
             kind, descriptors, _, _ = socket.recv_fds(control, 1, _DESCRIPTORS)
             if not kind:
-                signal.set_wakeup_fd(-1)
                 return None
             if _fork(descriptors):
                 break
-    signal.set_wakeup_fd(-1)
+    os.close(signal.set_wakeup_fd(-1))
     for number, handler in zip(numbers, handlers, strict=True):
         signal.signal(number, signal.SIG_DFL if handler is None else handler)
-    for each in (control, woken, waker, *also):
+    for each in (control, woken, *also):
         each.close()
     if seed := getattr(sys.modules.get("numpy.random"), "seed", None):
         seed()  # Python's own generator does this by itself.

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from triggerer.authoring import templates
+from triggerer.authoring.checks import known_parameters
 from triggerer.authoring.context import Job
 from triggerer.loading import modules
 from triggerer.runtime import calls
@@ -141,6 +143,9 @@ class PooledHost(LinkedHost):
                     __import__(request.code[0], {"__name__": __name__}, fromlist=request.code[1])
             except BaseException:  # Whoever needs the code meets the error again, and reports it.
                 failed = True
+        known_parameters()  # Worked out once here, and not in each fork.
+        if "jinja2" in sys.modules:
+            templates.check("{{ ds }}", "", None)
         _flush()
         return Prepared(failed, watch.clashes, fork_hazard(descriptors), watch.slow, time.perf_counter() - began)
 
