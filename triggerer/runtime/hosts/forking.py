@@ -36,23 +36,25 @@ def serve_forks(
     for each in (control, woken, *also):
         poll.register(each, select.POLLIN)
     gc.freeze()  # Collections in a child would otherwise copy the shared pages.
-    while True:
-        readable = dict(poll.poll())
-        for each, read in also.items():
-            if each.fileno() in readable:
-                read()
-        if woken.fileno() in readable:
-            woken.recv(4096)
-            with contextlib.suppress(ChildProcessError):
-                while (status := os.waitpid(-1, os.WNOHANG))[0]:
-                    ended(status[0], os.waitstatus_to_exitcode(status[1]))
-        if control.fileno() in readable:
-            kind, descriptors, _, _ = socket.recv_fds(control, 1, _DESCRIPTORS)
-            if not kind:
-                return None
-            if _fork(descriptors):
-                break
-    os.close(signal.set_wakeup_fd(-1))
+    try:
+        while True:
+            readable = dict(poll.poll())
+            for each, read in also.items():
+                if each.fileno() in readable:
+                    read()
+            if woken.fileno() in readable:
+                woken.recv(4096)
+                with contextlib.suppress(ChildProcessError):
+                    while (status := os.waitpid(-1, os.WNOHANG))[0]:
+                        ended(status[0], os.waitstatus_to_exitcode(status[1]))
+            if control.fileno() in readable:
+                kind, descriptors, _, _ = socket.recv_fds(control, 1, _DESCRIPTORS)
+                if not kind:
+                    return None
+                if _fork(descriptors):
+                    break
+    finally:
+        os.close(signal.set_wakeup_fd(-1))
     for number, handler in zip(numbers, handlers, strict=True):
         signal.signal(number, signal.SIG_DFL if handler is None else handler)
     for each in (control, woken, *also):
