@@ -19,6 +19,8 @@ with DAG("brief"):
 with DAG("full"):
     for n in range(300):
         EmptyOperator(task_id=f"t{n}", queue="other")
+with DAG("few"):
+    EmptyOperator(task_id="t", queue="other")
 """
 READ = "select pg_stat_get_xact_tuples_returned($1::text::regclass)"
 
@@ -34,11 +36,12 @@ async def test_claims_read_no_dead_rows_of_earlier_generations_and_lose_no_task(
     service.write(BRIEF)
     node = await service.serve()
     await dump.execute("begin isolation level repeatable read; select from triggerer.task")
-    left_behind = await service.client.start("full")
+    left_behind = [await service.client.start("full")]
+    await service.sql("update task set since = now() - interval '1 hour'")
     for _ in range(4):
         for run in await service.client.start_many("brief", [None] * 250):
             assert (await service.client.wait(run, timeout=60)).state == "success"
-    node_id = node.id
+    left_behind.append(await service.client.start("few"))
     store = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
     async with store.transaction():
         await store.execute("select lock_state(), pg_sleep(1)")  # The latest second's waits are always searched.
@@ -49,13 +52,12 @@ async def test_claims_read_no_dead_rows_of_earlier_generations_and_lose_no_task(
     async with store.transaction():
         await store.execute("select lock_state()")
         before = [await store.fetchval(READ, index) for index in ("task_ready", "trigger_unowned", "pool_pkey")]
-        await store.execute("select claim(n, 32), adopt(id, session, 0, 32) from node n where id = $1", node_id)
-        await store.execute("select claim(n, 32) from node n where id = $1", node_id)
+        await store.execute("select claim(n, 32), adopt(id, session, 0, 32) from node n where id = $1", node.id)
         after = [await store.fetchval(READ, index) for index in ("task_ready", "trigger_unowned", "pool_pkey")]
     await store.close()
     assert 0 < sum(after) - sum(before) < 20
     await service.serve("--queues", "other")
-    assert (await service.client.wait(left_behind, timeout=60)).state == "success"
+    assert {(await service.client.wait(run, timeout=60)).state for run in left_behind} == {"success"}
 
 
 async def test_doctor_names_a_transaction_that_stays_open(service, dump):

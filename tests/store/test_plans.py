@@ -100,8 +100,6 @@ HOT = [
     ("count_reports", WAITS, datetime.fromisoformat(DATE)),
     ("watchers", 0, 50),
 ]
-#: `sweep_misfits` then looks up the pool of each queued task.
-KNOWN = {("sweep", "when empty")}
 # Rows from whole-table scans and entries from indexes, in this transaction.
 READ = """
 select relname, pg_stat_get_xact_tuples_returned(oid) from pg_class
@@ -133,7 +131,7 @@ async def test_a_hot_statement_reads_few_rows_of_a_large_and_skewed_database(ser
         too_many = []
         for name, *arguments in HOT:
             read = await rows_read(connection, await connection.prepare(QUERIES[name]), arguments)
-            if sum(read.values()) > FEW and (name, analyzed) not in KNOWN:
+            if sum(read.values()) > FEW:
                 too_many.append(f"{name}{str(arguments)[:60]}: { {key: n for key, n in read.items() if n > FEW / 4} }")
         assert not too_many, "\n".join(too_many)
     finally:

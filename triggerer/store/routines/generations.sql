@@ -7,16 +7,17 @@
 -- Keeps the present generation for one who queues tasks without the state lock.
 create or replace function hold_generation() returns void language sql return pg_advisory_xact_lock_shared(8793, 6);
 
--- Begins a new generation after some claims, once the present one's queued tasks have been moved to 0.
+-- Begins a new generation after some claims, if few tasks have to move to it. Those that have long been queued go to 0
+-- instead, so that they neither move again nor hold the others back.
 create or replace function next_generation() returns void language plpgsql as $$
-declare present generation; latest bigint := (select last_value from claim_token); moved int;
+declare present generation; latest bigint := (select last_value from claim_token); ids bigint[];
 begin
     select * into present from generation;
     if latest < present.began_with + 20 * chunk() or not pg_try_advisory_xact_lock(8793, 6) then return; end if;
-    update task set generation = 0
-    where id = any(array(select id from task where state = 'queued' and generation = present.number limit 2 * chunk()));
-    get diagnostics moved = row_count;
-    if moved = 2 * chunk() then return; end if;
+    ids := array(select id from task where state = 'queued' and generation = present.number limit 2 * chunk());
+    update task set generation = 0 where id = any(ids) and since < now() - interval '1 minute';
+    if cardinality(ids) = 2 * chunk() then return; end if;
+    update task set generation = present.number + 1 where id = any(ids) and generation <> 0;
     update pool set generation = present.number + 1 where generation = present.number;
     update generation set number = present.number + 1, began_with = latest, unowned_from = (
         with recursive line(driver, queue) as (

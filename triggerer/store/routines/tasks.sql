@@ -253,19 +253,3 @@ begin
         perform put_back(free), retry_or_fail(costly);
     end case;
 end $$;
-
--- Results, or values pushed under a key, of the named tasks in the asker's run. With no names: of all, oldest first.
-create or replace function pull(asker bigint, names text[], xcom_key text)
-returns table (name text, value text) language plpgsql stable as $$
-begin
-    if names is null then
-        return query select t.name::text, coalesce(x.value, case when xcom_key = 'return_value' then t.result end)
-        from task t left join xcom x on x.task = t.id and x.key = xcom_key
-        where t.id between first_task(run_of(asker)) and last_task(run_of(asker)) order by coalesce(x.pushed_at, t.since);
-    else
-        return query select t.name::text, coalesce(x.value, case when xcom_key = 'return_value' then t.result end)
-        from graph_task g join task t on t.id = first_task(run_of(asker)) + g.position
-        left join xcom x on x.task = t.id and x.key = xcom_key
-        where g.graph = (select graph from task where id = asker) and g.name = any(names);
-    end if;
-end $$;
