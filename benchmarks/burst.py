@@ -30,7 +30,7 @@ async def measure(bench):
         began = time.perf_counter()
         await service.client.start_many("one", [{"n": n} for n in range(count)])
         bench.record("Runs started", count / (time.perf_counter() - began), "runs/s")
-        await service.sql("select act('cancel', array_agg(id), false, false) from task")
+        await service.sql("select (act('cancel', array_agg(id), false, false)).tasks from task")
         await workload.settled(service, "exists (select from postponed)")
         began = time.perf_counter()
         for n in range(300):

@@ -28,7 +28,7 @@ OF_BUILT_IN_SENSORS = frozenset(
     """
     allow_delete allowed_states append_env apply_function apply_function_args apply_function_kwargs auth_type
     bash_command botocore_config bucket_key bucket_name check_existence check_fn commit_offset cwd
-    delete_message_on_reception delta endpoint env execution_date_fn execution_delta external_dag_id
+    delete_message_on_reception delta early endpoint env execution_date_fn execution_delta external_dag_id
     external_task_id external_task_ids extra_options fail_on_empty fail_on_transient_errors failed_states failure
     file_pattern file_size filepath headers hook hook_params ignore_copying ignored_ext inactivity_period
     kafka_config_id key max_messages message_filtering message_filtering_config message_filtering_match_values

@@ -251,3 +251,6 @@ drop index run_gone_wrong, callback_ready;
 create index run_gone_wrong on run (state, id) where state in ('failed', 'cancelled');
 create index run_gone_wrong_by_date on run (dag_id, state, logical_date, id) where state in ('failed', 'cancelled');
 create index callback_ready on callback (queue, due_at, id) where node is null;
+
+-- While a node's blocking checks begin late: by how many seconds, and what would help.
+alter table node add column check_delay int, add column check_advice text;
