@@ -53,7 +53,7 @@ def run_task(task: BaseOperator, context: Context) -> Done:
             result = resolved(_enter(task, context))
         except Deferred as deferred:
             try:
-                return Done(deferral=deferral_of(task, context, deferred, "triggerer"))
+                return context.ended or Done(deferral=deferral_of(task, context, deferred, "triggerer"))
             except UsageError as error:
                 raise error.with_traceback(deferred.__traceback__) from None
         try:
@@ -91,6 +91,8 @@ def wait_on_worker(
     sensor: BaseSensorOperator, trigger: BaseTrigger, context: Context, drive: Drive, remote: bool
 ) -> Any:
     """A sensor's wait in poke or reschedule mode. Returns the event's payload, unless the step ends first."""
+    if context.ended:
+        raise StepEnded
     job, task = context.job, context["task"] or sensor
     if job.sensor == sensor.task_id:
         outcome = Outcome(job.id, job.token, "event", job.event, memory=context.stored_state())

@@ -50,7 +50,8 @@ class _StepWait(WaitStore):
         self._host, self._job, self._deferral, self._sensor = host, job, deferral, sensor
 
     async def claim(self, holding: int, most: int) -> list[Claim]:
-        return [Claim(*row) for row in self._host.ask("hold_wait", self._job.id, self._job.token, self._deferral)]
+        new, self._deferral = self._deferral, None
+        return [Claim(*row) for row in self._host.ask("hold_wait", self._job.id, self._job.token, new)]
 
     async def renew(self, held: Mapping[int, int]) -> list[Claim]:
         return await self.claim(1, 1)

@@ -156,7 +156,7 @@ begin
     if outdated is not null then
         -- Each step reads its upstream tasks' results anew, so it waits for those that were cleared.
         update task set state = 'pending', since = now(), trail = stamp(trail, 'pending') where id = any(outdated);
-        perform finish(judge(outdated)), hint('tasks');
+        perform update_holds(outdated), finish(judge(outdated)), hint('tasks');
     end if;
     return ids;
 end $$;

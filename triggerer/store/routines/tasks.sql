@@ -18,12 +18,13 @@ create or replace function keeps_slot(pool_name text) returns boolean language s
 return coalesce((select include_deferred from pool where generation = (select number from generation) and name = pool_name), false);
 
 -- Gives paused tasks their slots, or takes them away, as their pools have it. Whoever changes `holds` changes `held`.
+-- A pending one has none, even if it has started: the task that it waits for may need them.
 create or replace function update_holds(ids bigint[]) returns void language plpgsql as $$
 begin
     with changed as (
         update task set holds = not holds
         where id = any(ids) and state <> 'running' and not has_ended(state)
-            and holds <> (first_started is not null and keeps_slot(pool))
+            and holds <> (state <> 'pending' and first_started is not null and keeps_slot(pool))
         returning pool, case when holds then pool_slots else -pool_slots end as slots
     )
     update pool p set held = held + c.slots from (select pool, sum(slots) as slots from changed group by pool) c
@@ -103,11 +104,16 @@ begin
             update task t set state = o.kind::task_state, result = o.value, error = o.error,
                 event_token = case when o.kind = 'success' and o.token <> t.token then o.token else t.event_token end,
                 since = now(), trail = stamp(t.trail, o.kind::task_state), holds = false, woken = false, due_at = null,
-                method = null, kwargs = null, sensor = null, event = null, memory = null
+                method = null, kwargs = null, sensor = null, event = null, memory = null,
+                -- One that had gone back to wait for an upstream task is reset with it, as if it had never started.
+                first_started = case when t.state <> 'pending' then t.first_started end
             from unnest(ends) o, graph_task g, task was
             where t.id = o.id and g.graph = t.graph and g.position = position_of(t.id) and was.id = o.id
             returning t.id, t.state, g.downstream = '{}' as leaf, g.callbacks <> '{}' or g.outlets <> '{}' as special,
-                t.pool, t.pool_slots, was.holds
+                t.pool, t.pool_slots, was.holds, was.state as was
+        ), abandoned as (
+            -- A step's wait that was handed back, or that an exception in the task's own code cut short.
+            delete from trigger w using done where w.id = done.id and was in ('pending', 'queued', 'running')
         ), freed as (
             update pool p set held = held - f.slots
             from (select pool, sum(pool_slots) as slots from done where holds group by pool) f

@@ -26,6 +26,8 @@ end $$;
 
 create or replace function defer_tasks(deferrals deferral[]) returns void language plpgsql as $$
 begin
+    -- An exception in the task's own code may have cut an earlier wait of the step short.
+    delete from trigger w using unnest(deferrals) d where w.id = d.id and w.token = d.token;
     with deferred as (
         update task t set state = next, since = case next when 'running' then since else now() end, woken = false,
             trail = case next when 'running' then trail else stamp(trail, next) end,
@@ -60,7 +62,7 @@ create or replace function hold_wait(task_id bigint, claim bigint, new deferral)
 begin
     perform lock_state();
     if not exists (select from task where id = task_id and token = claim and state = 'running') then return; end if;
-    if not exists (select from trigger where id = task_id) then perform defer_tasks(array[new]); end if;
+    if new.id is not null then perform defer_tasks(array[new]); end if;
     update trigger set token = claim, claims = claims + 1, sweep_at = greatest(sweep_at, now() + (sweep_at - deadline))
     where id = task_id;
     return query select * from adopted where id = task_id;
