@@ -22,7 +22,10 @@ with DAG("full"):
 with DAG("few"):
     EmptyOperator(task_id="t", queue="other")
 """
-READ = "select pg_stat_get_xact_tuples_returned($1::text::regclass)"
+READ = """
+select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
+where relnamespace = 'triggerer'::regnamespace and relkind = 'i'
+"""
 
 
 @pytest.fixture
@@ -45,17 +48,22 @@ async def test_claims_read_no_dead_rows_of_earlier_generations_and_lose_no_task(
     store = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
     async with store.transaction():
         await store.execute("select lock_state(), pg_sleep(1)")  # The latest second's waits are always searched.
+    await store.execute("analyze")  # It finds no wait and no running task.
     for _ in range(3):
         await store.execute(
             "select lock_state(), setval('claim_token', nextval('claim_token') + 5000), next_generation()"
         )
     async with store.transaction():
         await store.execute("select lock_state()")
-        before = [await store.fetchval(READ, index) for index in ("task_ready", "trigger_unowned", "pool_pkey")]
+        before = await store.fetchval(READ)
         await store.execute("select claim(n, 32), adopt(id, session, 0, 32) from node n where id = $1", node.id)
-        after = [await store.fetchval(READ, index) for index in ("task_ready", "trigger_unowned", "pool_pkey")]
+        await store.execute(
+            "select write_and_claim(id, session, array[outcome(1, 'event')], array[outcome(1, 'success')], '{}', 0, '{}') "
+            "from node"
+        )
+        after = await store.fetchval(READ)
     await store.close()
-    assert 0 < sum(after) - sum(before) < 20
+    assert 0 < after - before < 100
     await service.serve("--queues", "other")
     assert {(await service.client.wait(run, timeout=60)).state for run in left_behind} == {"success"}
 

@@ -70,7 +70,8 @@ update task t set up_success = ok, up_skipped = skipped, up_failed = ended - ok 
 where t.id = tally.id and (up_success, up_skipped, up_failed) <> (ok, skipped, ended - ok - skipped);
 
 drop index task_holding;
-create index task_running on task (node) where state = 'running';
+-- All running tasks hold. Asking for it keeps a search by id from taking this index instead, with all its dead rows.
+create index task_running on task (node) where holds and state = 'running';
 alter table task
     add constraint running_task_has_a_claim
         check (state <> 'running' or holds and node is not null and token is not null),
@@ -128,7 +129,7 @@ from (
     select queue, count(*) filter (where driver = 'triggerer') as waits, 0 as queued, bool_or(driver = 'worker')::int as running
     from trigger where start_at <= now() group by queue
     union all select queue, 0, 1, 0 from task where state = 'queued'
-    union all select queue, 0, 0, 1 from task where state = 'running'
+    union all select queue, 0, 0, 1 from task where holds and state = 'running'
 ) live
 where queue not like 'run:%'
 group by queue;

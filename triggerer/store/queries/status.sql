@@ -9,7 +9,7 @@ from triggerer.node where heartbeat_at > now() - lease order by started_at;
 -- name: live_tasks_by_state
 -- Reads only the indexes of live work, so that history costs nothing. What is left of the live runs is pending.
 with counted as (
-    select state, count(*) from triggerer.task where state = 'running' group by state
+    select state, count(*) from triggerer.task where holds and state = 'running' group by state
     union all select 'queued', count(*) from triggerer.task where state = 'queued'
     union all select case driver when 'worker' then 'up_for_reschedule' else 'deferred' end::triggerer.task_state, count(*)
     from triggerer.trigger where watcher is null and driver <> 'step' group by driver
@@ -22,7 +22,7 @@ select 'pending', (select coalesce(sum(unfinished), 0) from triggerer.run where 
 
 -- name: pools
 with running as (
-    select pool, sum(pool_slots) as slots from triggerer.task where state = 'running' group by pool
+    select pool, sum(pool_slots) as slots from triggerer.task where holds and state = 'running' group by pool
 ), queued as (
     select pool, sum(pool_slots) as slots from triggerer.task where state = 'queued' group by pool
 ), deferred as (

@@ -113,7 +113,7 @@ begin
                 t.pool, t.pool_slots, was.holds, was.state as was
         ), abandoned as (
             -- A step's wait that was handed back, or that an exception in the task's own code cut short.
-            delete from trigger w using done where w.id = done.id and was in ('pending', 'queued', 'running')
+            delete from trigger where id = any(array(select id from done where was in ('pending', 'queued', 'running')))
         ), freed as (
             update pool p set held = held - f.slots
             from (select pool, sum(pool_slots) as slots from done where holds group by pool) f
@@ -200,6 +200,7 @@ end $$;
 
 -- Tasks go back to wait for a worker, in the same try: until `due`, or at once if that is null.
 create or replace function put_back(outcomes outcome[]) returns void language plpgsql as $$
+declare ids bigint[] := array(select id from unnest(outcomes));
 begin
     update task t set (state, trail) = (
             select next, stamp(t.trail, next)
@@ -210,9 +211,9 @@ begin
         missing_since = case when o.kind = 'missing' then missing_from(t.missing_since, t.refused_at, o.value::float8) end
     from unnest(outcomes) o where t.id = o.id;
     -- The next step takes the wait over, unless it was within the code of this one.
-    delete from trigger w using unnest(outcomes) o, task t where w.id = o.id and t.id = o.id and not awaits_event(t);
-    update trigger w set token = null from unnest(outcomes) o where w.id = o.id;
-    perform update_holds(array(select id from unnest(outcomes))), hint('due');
+    delete from trigger where id = any(array(select id from task t where id = any(ids) and not awaits_event(t)));
+    update trigger set token = null where id = any(ids);
+    perform update_holds(ids), hint('due');
 end $$;
 
 -- Carries out outcomes of one kind:

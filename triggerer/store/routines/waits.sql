@@ -27,7 +27,8 @@ end $$;
 create or replace function defer_tasks(deferrals deferral[]) returns void language plpgsql as $$
 begin
     -- An exception in the task's own code may have cut an earlier wait of the step short.
-    delete from trigger w using unnest(deferrals) d where w.id = d.id and w.token = d.token;
+    delete from trigger
+    where id = any(array(select id from unnest(deferrals))) and token in (select token from unnest(deferrals)) is true;
     with deferred as (
         update task t set state = next, since = case next when 'running' then since else now() end, woken = false,
             trail = case next when 'running' then trail else stamp(trail, next) end,
@@ -102,7 +103,7 @@ end $$;
 create or replace function drop_waits(outcomes outcome[]) returns void language plpgsql as $$
 begin
     perform kill_waits(array_agg(id), kill) from unnest(outcomes) where kill is not null group by kill;
-    delete from trigger w using unnest(outcomes) o where w.id = o.id;
+    delete from trigger where id = any(array(select id from unnest(outcomes)));
 end $$;
 
 -- Records whether the present code can load these waits' triggers: an `error` says why not. A sensor's first wait is
@@ -163,13 +164,18 @@ create or replace function settle_waits(what text, outcomes outcome[]) returns v
 declare held outcome[]; hopeless outcome[]; restarting outcome[];
 begin
     if what in ('event', 'success') then
-        with gone as (delete from trigger w using unnest(outcomes) o where w.id = o.id and w.token = o.token returning o)
-        select array_agg(o) into held from gone;
+        -- Not a join: statistics often say that there is no wait, and the planner then reads them all for each batch.
+        with gone as (
+            delete from trigger
+            where id = any(array(select id from unnest(outcomes))) and token in (select token from unnest(outcomes)) is true
+            returning token
+        )
+        select array_agg(o) into held from unnest(outcomes) o where o.token in (select token from gone) is true;
         if held is not null then perform settle(what, held); end if;
         return;
     end if;
     select array_agg(o) filter (where not restarts), array_agg(o) filter (where restarts) into held, restarting
-    from unnest(outcomes) o join trigger w on w.id = o.id and w.token = o.token,
+    from unnest(outcomes) o, lateral (select watcher from trigger where id = o.id and token = o.token offset 0) w,
     lateral (select w.watcher is not null and what not in ('progress', 'loadable', 'returned') as restarts) r;
     if restarting is not null then perform restart_watchers(restarting); end if;
     case
