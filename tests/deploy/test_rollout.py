@@ -55,7 +55,7 @@ async def kubelet(helm, postgres, service):
     env = {each["name"]: each.get("value") for each in server["env"]}
     await service.sql(f"create role {env['POSTGRES_USER']} login")
     await service.sql(f"create database {env['POSTGRES_DB']} owner {env['POSTGRES_USER']}")
-    async with Service(service.folder / "cluster", postgres.url(env["POSTGRES_DB"])) as cluster:
+    async with Service(service.folder / "cluster", postgres.url(env["POSTGRES_DB"]), migrate=False) as cluster:
         cluster.processes = service.processes
         kubelet = Kubelet(manifests, cluster)
         [port] = manifests.of("Service")["postgresql"]["spec"]["ports"]
