@@ -192,7 +192,7 @@ ToChild = (
 )
 ToNode = (
     Answer | News | Renew | Report | Ask | Forward | Withdraw | Counts | Stuck | Loaded | Opened | Waiting | Stopped
-)
+) | Reply
 
 _LENGTH = struct.Struct("<I")
 pack = msgspec.msgpack.Encoder().encode

@@ -49,11 +49,7 @@ class WaitLoop:
         """Start a wait whose class is loaded. None if it was refused."""
         wait = None
         try:
-            if claim.watcher is None:
-                wait = self._make(claim.id, claim.token, spec)
-            else:
-                trigger = revived(spec.classpath, spec.arguments)
-                wait = WatcherWait(self.waits, claim, trigger, spec.options, self._emit)
+            wait = self.wait_for(claim, spec)
             options = spec.options
             options.place, options.limit_name = sys.intern(options.place), sys.intern(options.limit_name)
             wait.try_number = spec.try_number
@@ -68,6 +64,11 @@ class WaitLoop:
             self.refuse(claim, spec.options, error)
             return None
         return wait
+
+    def wait_for(self, claim: Claim, spec: Spec) -> Wait:
+        if claim.watcher is None:
+            return self._make(claim.id, claim.token, spec)
+        return WatcherWait(self.waits, claim, revived(spec.classpath, spec.arguments), spec.options, self._emit)
 
     def _make(self, wait_id: int, token: int, spec: Spec) -> Wait:
         trigger = revived(spec.classpath, spec.arguments)

@@ -31,6 +31,8 @@ log = structlog.get_logger()
 class Zygote:
     """Starts children. If the zygote itself dies, so do they, and the next start makes a new one."""
 
+    program = "triggerer.runtime.hosts.zygote"
+
     def __init__(self, folder: Path) -> None:
         self.folder = DagFolder(folder)
         self._process: subprocess.Popen[bytes] | None = None
@@ -43,7 +45,7 @@ class Zygote:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "triggerer.runtime.hosts.zygote", str(theirs.fileno()), self.folder.path],
+                [sys.executable, "-P", "-m", self.program, str(theirs.fileno()), self.folder.path],
                 env={name: value for name, value in os.environ.items() if name not in _NOT_FOR_TASKS},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

@@ -31,7 +31,7 @@ TICK_SECONDS = 0.25
 STOP_SECONDS = 5.0
 
 
-class _SupervisedLoop(WaitLoop):
+class SupervisedLoop(WaitLoop):
     """Shows the node whose code it runs, and says when it must be replaced."""
 
     def __init__(self, host: LinkedHost) -> None:
@@ -56,7 +56,7 @@ class LoopHost(LinkedHost):
     async def serve(self, folder: Path, cell: int) -> None:
         self._folder = folder
         self._loop = asyncio.get_running_loop()
-        self.driver = _SupervisedLoop(self)
+        self.driver = self.make_driver()
         self._edits = Edits(self.driver, lambda tokens: self.send(Renew(tokens)))
         self._ready: set[str] = set()  # Trigger classes whose code and drivers are imported.
         self._loading: dict[str, dict[int, tuple[Claim, Spec]]] = {}
@@ -65,7 +65,7 @@ class LoopHost(LinkedHost):
         self._loop.set_default_executor(self._threads)
         progress.install(cell)
         gc.set_threshold(50_000, 20, 100)  # Waits live long, so frequent collections only walk them again.
-        sys.stdout = sys.stderr = _WaitOutput(self, sys.stdout)
+        self.capture_output()
         self.listen(self._handle)
         self._tick(self._loop.time(), 0, 0)
         await self._stopping.wait()
@@ -73,6 +73,17 @@ class LoopHost(LinkedHost):
         await close_clients()
         self.driver.flush()
         os._exit(0)
+
+    def make_driver(self) -> SupervisedLoop:
+        return SupervisedLoop(self)
+
+    def capture_output(self) -> None:
+        sys.stdout = sys.stderr = _WaitOutput(self, sys.stdout)
+
+    def load(self, classpath: str, wait_id: int) -> None:
+        """Import a trigger's class. This runs in a thread."""
+        follow_move(classpath, wait_id)
+        load_class(classpath)
 
     def may_block(self) -> bool:
         return threading.current_thread() is not threading.main_thread()
@@ -145,8 +156,7 @@ class LoopHost(LinkedHost):
         problem: Exception | None = None
         try:
             async with asyncio.timeout(from_environment().import_timeout):
-                await self.in_thread(follow_move, classpath, wait_id)
-                await self.in_thread(load_class, classpath)
+                await self.in_thread(self.load, classpath, wait_id)
             self._ready.add(classpath)
         except TimeoutError:
             problem = CodeMissing(f"importing {classpath} took too long")

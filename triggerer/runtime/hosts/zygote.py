@@ -37,6 +37,10 @@ POOLED, READER, LOOP = b"p", b"r", b"l"  # A reader is a pooled process that is 
 _PR_SET_PDEATHSIG = 1
 
 
+#: The kinds of child that run an event loop. A program that calls `main` may change them first.
+LOOP_HOSTS: dict[bytes, type[LoopHost]] = {LOOP: LoopHost}
+
+
 class _CurrentStderr:
     def write(self, text: str) -> Any:
         return sys.stderr.write(text)
@@ -62,7 +66,7 @@ def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
         faulthandler.enable(notes, all_threads=False)
         modules.use_folder(folder)
         sockets = socket.socket(fileno=inbox), socket.socket(fileno=outbox)
-        own = LoopHost(*sockets) if kind == LOOP else PooledHost(*sockets)
+        own = LOOP_HOSTS[kind](*sockets) if kind in LOOP_HOSTS else PooledHost(*sockets)
         host.install(own)
         report_inputs(folder, own.send)
         if isinstance(own, LoopHost):
