@@ -55,18 +55,30 @@ class Supervisor:
         self._named_at: dict[str, tuple[float, tuple[str, ...]]] = {}
         self._deaths: Counter[str] = Counter()
         self._stopping = False
+        self.sharing = [SHARED]  # The names of the loops that waits share.
 
     @property
     def shared(self) -> Loop | None:
         return self.all.get(SHARED)
 
     def assign(self, token: int, held: Held) -> Loop:
-        name = self._apart_waits.get(token) or (held.kind if held.kind in self._apart_kinds else SHARED)
-        if name not in self.all and name != SHARED and len(self.all) >= MAX_LOOPS:
+        name = self._apart_waits.get(token) or (held.kind if held.kind in self._apart_kinds else self._emptiest())
+        if name not in self.all and name not in self.sharing and len(self.all) >= MAX_LOOPS:
             name = "overflow"
         held.loop = loop = self.all.get(name) or self._open(name)
         loop.size += 1
         return loop
+
+    def _emptiest(self) -> str:
+        if len(self.sharing) == 1:
+            return SHARED
+        return min(self.sharing, key=lambda name: self.all[name].size if name in self.all else 0)
+
+    async def split(self, loop: Loop) -> None:
+        """Add a shared loop, and move half of this one's waits."""
+        self.sharing.append(f"{SHARED} {len(self.sharing) + 1}")
+        tokens = [token for token, held in self._owner.held.items() if held.loop is loop and held.shareable]
+        await self._start_again(loop, tokens[::2])
 
     def _open(self, name: str) -> Loop:
         loop = self.all[name] = Loop(name)
@@ -100,7 +112,7 @@ class Supervisor:
             loop.stopped.set()
         elif type(message) is Stuck:
             log.warning(
-                "a trigger ignores cancellation or leaks threads, so its loop is replaced",
+                "a trigger ignores cancellation or leaks threads or memory, so its loop is replaced",
                 trigger=message.kind,
                 loop=loop.name,
             )
@@ -153,7 +165,7 @@ class Supervisor:
         self._deaths[loop.name] += 1
         if self._deaths[loop.name] >= _UNEXPLAINED_DEATHS:
             tokens = [token for token, held in self._owner.held.items() if held.loop is loop]
-            if len(tokens) == 1 and loop.name != SHARED:
+            if len(tokens) == 1 and loop.name not in self.sharing:
                 self._fail(tokens[0], f"{self._owner.held[tokens[0]].kind} ran alone, and {what}")
                 return
             for place, token in enumerate(tokens):
@@ -193,7 +205,7 @@ class Supervisor:
                 self._blame(loop, held, seconds)
         loop.empty = 0 if loop.size else loop.empty + SAMPLE_SECONDS
         # Waiting longer costs nothing when no other wait is held up.
-        alone = loop.name != SHARED and (loop.size <= 1 or len(self.all) >= MAX_LOOPS)
+        alone = loop.name not in self.sharing and (loop.size <= 1 or len(self.all) >= MAX_LOOPS)
         if loop.still >= (self._settings.block_timeout if alone else self._settings.lease * 0.8):
             loop.hung = token
             if alone:
@@ -206,7 +218,7 @@ class Supervisor:
         kind = held.kind
         metrics.blocked.labels(metrics.bounded(kind)).inc(seconds)
         self._blocking[kind] = self._blocking.get(kind, 0) + seconds
-        moving = loop.name == SHARED and self._blocking[kind] >= MOVED_AFTER and kind not in self._apart_kinds
+        moving = loop.name in self.sharing and self._blocking[kind] >= MOVED_AFTER and kind not in self._apart_kinds
         if moving or (loop.still >= NAMED_AFTER and not loop.named):
             loop.named = True
             self._later(self._name_blocker(loop, held))
