@@ -60,6 +60,10 @@ class Settings:
     )
     grace_period: float = _setting(30.0, "Seconds that running tasks get to finish when a node stops.")
     retention_days: float = _setting(30.0, "Days for which ended runs, with their logs and events, are kept.")
+    wake_hold: float = _setting(7.0, "Seconds after a deferral in which an Airflow worker may still be exiting.")
+    gates: bool = _setting(True, "Whether Airflow's time, external-task, S3 and HTTP waits use our shared checks.")
+    leak_mib: int = _setting(1024, "MiB that a loop of Airflow's triggers may grow by with no more waits.", least=1)
+    log_host: str = _setting("", "Address that Airflow's log server listens on. With none, every interface.")
     log_format: str = _setting("auto", "auto is text on a terminal, else json.", choices=("auto", "text", "json"))
     log_level: str = _setting("info", "The least level that is logged.", choices=("debug", "info", "warning", "error"))
 

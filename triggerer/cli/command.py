@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import click
 
+from triggerer import distribution
 from triggerer import settings as configuration
 from triggerer.errors import UsageError
 from triggerer.settings import Settings
@@ -18,7 +19,8 @@ from triggerer.wording import printable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 DATABASE_SETTINGS = ("database_url", "database_ca", "home")
-ALL_SETTINGS = tuple(field.name for field in dataclasses.fields(Settings))
+AIRFLOW_SETTINGS = ("wake_hold", "gates", "leak_mib", "log_host")
+ALL_SETTINGS = tuple(field.name for field in dataclasses.fields(Settings) if field.name not in AIRFLOW_SETTINGS)
 
 F = TypeVar("F", bound=Callable[..., Any])
 Command = Callable[..., Coroutine[Any, Any, int | None]]
@@ -32,13 +34,16 @@ def paged(command: F) -> F:
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="triggerer")
+@click.version_option(package_name=distribution.NAME)
 def main() -> None:
     """Does the waiting for data pipelines.
 
     Every setting is a flag and a variable: --database-url is also TRIGGERER_DATABASE_URL.
     Wherever a RUN_ID is asked for, `latest` stands for the DAG's newest run.
     """
+    if problem := distribution.refusal(click.get_current_context().invoked_subcommand):
+        click.echo(f"error: {problem}", err=True)
+        sys.exit(BAD_INPUT)
 
 
 def runs_async(*names: str) -> Callable[[Command], Callable[..., None]]:

@@ -2,14 +2,21 @@
 
 import os
 import signal
+from typing import Protocol
 
 import anyio
 import structlog
 
 from triggerer.cli.command import INTERRUPTED
-from triggerer.roles.node import Node
+from triggerer.settings import Settings
 
 log = structlog.get_logger()
+
+
+class Node(Protocol):
+    settings: Settings
+
+    async def describe(self) -> None: ...
 
 
 async def obey_signals(node: Node, stop: anyio.Event) -> None:

@@ -1,15 +1,14 @@
 """A node's ports: health and metrics on every node, and with the web role the API and the pages."""
 
-import errno
+import functools
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import generate_latest
 
-from triggerer.errors import UsageError
-from triggerer.roles import metrics
+from triggerer.roles.health import add_health, listen_on
 from triggerer.roles.node import Node
 from triggerer.web.access import Access
 from triggerer.web.gauges import ServiceGauges
@@ -25,22 +24,7 @@ async def serving(node: Node, any_port: bool) -> AsyncIterator[Listening]:
     """Listen while the block runs. With `any_port`, a free one stands in for a port that is taken."""
     settings = node.settings
     async with AsyncExitStack() as stack:
-
-        async def listen(app: web.Application, port: int, flag: str, or_any: bool = False) -> int:
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            try:
-                await web.TCPSite(runner, settings.host, port).start()
-            except OSError as error:
-                if not (or_any and error.errno == errno.EADDRINUSE):
-                    cause = str(error.strerror).rpartition(": ")[2]  # asyncio puts the address before it.
-                    raise UsageError(
-                        f"cannot listen on {settings.host}:{port}: {cause}; choose another --host or {flag}"
-                    ) from None
-                await web.TCPSite(runner, settings.host, 0).start()
-            return int(runner.addresses[0][1])
-
+        listen = functools.partial(listen_on, stack, settings.host)
         if "web" not in node.roles:
             yield Listening(await listen(_with_health(web.Application(), node), settings.port, "--port", any_port))
             return
@@ -56,16 +40,8 @@ async def serving(node: Node, any_port: bool) -> AsyncIterator[Listening]:
 def _with_health(app: web.Application, node: Node) -> web.Application:
     gauges = ServiceGauges(node.lease.database, node.roles)
 
-    async def healthz(request: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readyz(request: web.Request) -> web.Response:
-        return web.Response(status=503, text=f"{node.unready}\n") if node.unready else web.Response(text="ok\n")
-
-    async def scrape(request: web.Request) -> web.Response:
+    async def more_metrics() -> bytes:
         await gauges.refresh()
-        body = generate_latest(metrics.registry) + generate_latest(gauges)
-        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+        return generate_latest(gauges)
 
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
-    return app
+    return add_health(app, lambda: node.unready, more_metrics)
