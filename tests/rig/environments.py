@@ -13,15 +13,15 @@ ROOT = Path(__file__).parents[2]
 AIRFLOW = ("apache-airflow==3.3.2", "apache-airflow-providers-http", "apache-airflow-providers-amazon[aiobotocore]")
 
 
-def environment(name, *requirements):
+def environment(name, *requirements, compiled=True):
     """The `bin` folder of `.tools/NAME`, or of the existing environment that the variable `NAME_VENV` names."""
     if existing := os.environ.get(f"{name.upper().replace('-', '_')}_VENV"):
         return Path(existing).absolute() / "bin"
     folder = ROOT / ".tools" / name
     stamp, wanted = folder / ".installed", "\n".join(requirements)
     if not stamp.exists() or stamp.read_text() != wanted:
-        _uv("venv", "--allow-existing", "--python", sys.executable, folder)
-        _uv("pip", "install", "--compile-bytecode", "--python", folder / "bin/python", *requirements)
+        uv("venv", "--allow-existing", "--python", sys.executable, folder)
+        uv("pip", "install", *["--compile-bytecode"] * compiled, "--python", folder / "bin/python", *requirements)
         stamp.write_text(wanted)
     return folder / "bin"
 
@@ -39,13 +39,13 @@ def release(commit):
                 pytest.skip(f"git cannot read {commit}; try `git fetch --unshallow`: {archive.stderr.decode().strip()}")
             subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
             options = "--frozen", "--all-extras", "--no-dev", "--no-editable", "--compile-bytecode"
-            _uv("sync", *options, "--python", sys.executable, "--project", source, UV_PROJECT_ENVIRONMENT=str(venv))
+            uv("sync", *options, "--python", sys.executable, "--project", source, UV_PROJECT_ENVIRONMENT=str(venv))
             stamp.touch()
     return venv / "bin"
 
 
-def _uv(*arguments, **variables):
-    uv = shutil.which("uv", path=f"{ROOT / '.tools/bin'}:{os.environ['PATH']}")
-    if uv is None:
+def uv(*arguments, **variables):
+    program = shutil.which("uv", path=f"{ROOT / '.tools/bin'}:{os.environ['PATH']}")
+    if program is None:
         raise RuntimeError("uv is needed to make an environment; run `make .tools/bin/uv`")
-    subprocess.run([uv, "--quiet", *arguments], env=os.environ | {"UV_SYSTEM_CERTS": "1", **variables}, check=True)
+    subprocess.run([program, "--quiet", *arguments], env=os.environ | {"UV_SYSTEM_CERTS": "1", **variables}, check=True)

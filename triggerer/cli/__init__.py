@@ -1,6 +1,19 @@
 """The `triggerer` command. Its modules import the engine inside their commands, so that `--help` is quick."""
 
-from triggerer.cli import actions, audit, check, db, foreground, health, lists, serve, starting, why
+from triggerer.cli import actions, airflow, audit, check, db, foreground, health, lists, serve, starting, why
 from triggerer.cli.command import main
 
-__all__ = ["actions", "audit", "check", "db", "foreground", "health", "lists", "main", "serve", "starting", "why"]
+__all__ = [
+    "actions",
+    "airflow",
+    "audit",
+    "check",
+    "db",
+    "foreground",
+    "health",
+    "lists",
+    "main",
+    "serve",
+    "starting",
+    "why",
+]

@@ -1,0 +1,5 @@
+"""Serves a running Airflow's waits from Airflow's database. Nothing else in the project knows Airflow's insides.
+
+`node` imports no Airflow. Its zygote does, and forks the `loop`s that run triggers and the `services` that reach the
+database, answer triggers' requests and write logs. `v2` and `v3` hold what differs between Airflow's versions.
+"""

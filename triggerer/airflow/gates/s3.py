@@ -1,0 +1,104 @@
+"""The gate of `S3KeyTrigger`: our listings, which answer many keys at once, over a client from Airflow's hook."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator, Hashable, Sequence
+from typing import Any, Self
+
+from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+from botocore.exceptions import BotoCoreError, ClientError
+
+from triggerer.authoring.clients import shared_client
+from triggerer.authoring.host import host
+from triggerer.authoring.trigger import NotYet, PollingTrigger
+from triggerer.errors import PassingFault, UsageError
+from triggers.clients.aws import MAX_SOCKETS, Aws, classify
+from triggers.s3.lookup import Lookups, Object, Signed
+from triggers.s3.patterns import Target, targets_of
+from triggers.s3.survey import Survey
+
+ARGUMENTS = {
+    "bucket_name", "bucket_key", "wildcard_match", "use_regex", "aws_conn_id", "hook_params", "poke_interval",
+    "should_check_fn", "region_name", "verify", "botocore_config", "metadata_keys",
+}  # fmt: skip
+_SURVEY_SECONDS = 15.0
+_CLIENT_SECONDS = 600  # After that a client is made again, from the connection as it then is.
+
+
+def gate_of(trigger: Any) -> "S3Gate | None":
+    return None if any(trigger.hook_params.values()) else S3Gate(trigger)
+
+
+class _Hooked(Aws):
+    __slots__ = ()
+
+    @contextlib.asynccontextmanager
+    async def client(self, service: str, about: str = "") -> AsyncIterator[Any]:
+        try:
+            async with shared_client((self, host().now() // _CLIENT_SECONDS), self._open) as client:
+                yield client
+        except (BotoCoreError, ClientError) as error:
+            raise classify(error, about, self.conn_id) from None
+
+    @contextlib.asynccontextmanager
+    async def _open(self) -> AsyncIterator[Any]:
+        config = json.loads(self.config_json) or None
+        hook = S3Hook(aws_conn_id=self.conn_id, region_name=self.region_name, verify=self.verify, config=config)
+        async with await hook.get_async_conn() as client:
+            yield client
+
+
+class _Lookups(Lookups):
+    """Airflow's client keeps no request to send again, so each HEAD is made afresh."""
+
+    async def head(self, bucket: str, key: str, signed: Signed | None = None) -> Object | Signed:
+        async def ask() -> Object | Signed:
+            async with self._slots, self._aws.client("s3", f"s3://{bucket}/{key}") as client:
+                try:
+                    return dict(await client.head_object(Bucket=bucket, Key=key))
+                except ClientError as error:
+                    if error.response["ResponseMetadata"]["HTTPStatusCode"] != 404:
+                        raise
+                    return Signed(None, None, None, 0)
+
+        return await self._heads[bucket, key].get(ask)
+
+
+class S3Gate(PollingTrigger):
+    checks_at_once = 8 * MAX_SOCKETS
+
+    def __init__(self, trigger: Any) -> None:
+        self._aws = _Hooked(*Aws.of(trigger.aws_conn_id, trigger.region_name, trigger.verify, trigger.botocore_config))
+        self._targets = targets_of(trigger.bucket_key, trigger.bucket_name, trigger.wildcard_match, trigger.use_regex)
+
+    def batch_key(self) -> Hashable:
+        return self._aws
+
+    @classmethod
+    async def check_many(cls, triggers: Sequence[Self]) -> Sequence[Any]:
+        aws = triggers[0]._aws
+        lookups = _Lookups(aws)
+        survey = Survey(aws, lookups)
+        await survey.run((target for gate in triggers for target in gate._targets), _SURVEY_SECONDS)
+        return [gate._answer(survey, lookups) for gate in triggers]
+
+    def _answer(self, survey: Survey, lookups: Lookups) -> Any:
+        for target in self._targets:
+            if target in survey.missing:
+                return _missing(target)
+        unknown = [target for target in self._targets if target not in survey.seen]
+        for target in unknown:
+            lookups.expect(target, 1)
+        return self._look(unknown, lookups) if unknown else True
+
+    async def _look(self, targets: list[Target], lookups: Lookups) -> Any:
+        with contextlib.suppress(PassingFault, UsageError):  # The trigger makes an event of any error.
+            for target in targets:
+                found = await (lookups.matches(target) if target.pattern else lookups.head(target.bucket, target.start))
+                if not found or isinstance(found, Signed):
+                    return _missing(target)
+        return True
+
+
+def _missing(target: Target) -> NotYet:
+    return NotYet(f"{target} is missing")

@@ -1,0 +1,124 @@
+"""Stores what triggers come to, in order, as soon as that is safe."""
+
+import asyncio
+import functools
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import structlog
+
+from triggerer.airflow.node.decisions import may_wake
+from triggerer.airflow.node.membership import Membership
+from triggerer.airflow.node.service import Service
+from triggerer.airflow.records import ENDING, PLAIN
+from triggerer.errors import UsageError
+from triggerer.roles.wakeup import Wakeup
+
+_BATCH, _BATCH_CHARS = 2000, 8_000_000
+
+log = structlog.get_logger()
+
+
+class Claimed(NamedTuple):
+    """What the node keeps of a row."""
+
+    id: int
+    token: int
+    is_task: bool
+    created: float
+    scheduler: int | None
+    has_timeout: bool
+
+
+class Write(NamedTuple):
+    row: Claimed
+    form: str | None  # PLAIN or ENDING, or None for a failure.
+    text: str | None
+    done: Callable[[bool], None]  # Told whether it was stored.
+
+
+class Outcomes:
+    """Plain events and all the rest have a queue each, so that Airflow's models never hold a wake up."""
+
+    def __init__(self, tables: Service, membership: Membership, hold: float, set_based: bool) -> None:
+        self._tables, self._membership, self._hold, self._set_based = tables, membership, hold, set_based
+        self.held: dict[int, Write] = {}
+        self.unwritten = 0
+        self._plain: deque[Write] = deque()
+        self._others: deque[Write] = deque()
+        self._near_timeout: list[int] = []
+        self._plain_wakeup, self._others_wakeup = Wakeup(), Wakeup()
+
+    def add(self, write: Write) -> None:
+        self.unwritten += 1
+        # The scheduler compares no exit with a task that has ended.
+        if write.form == ENDING or self._is_safe(write.row):
+            self._queue(write)
+            return
+        self.held[write.row.id] = write
+        if write.row.has_timeout:
+            self._near_timeout.append(write.row.id)
+            self._plain_wakeup.set()
+
+    def _is_safe(self, row: Claimed) -> bool:
+        return may_wake(row.created, row.scheduler, self._membership.schedulers, self._hold, time.time())
+
+    def release_safe(self) -> None:
+        for write in [write for write in self.held.values() if self._is_safe(write.row)]:
+            self._queue(self.held.pop(write.row.id))
+
+    def _queue(self, write: Write) -> None:
+        if self._set_based and write.form == PLAIN and write.row.is_task:
+            self._plain.append(write)
+            self._plain_wakeup.set()
+        else:
+            self._to_models(write)
+
+    def _to_models(self, write: Write) -> None:
+        self._others.append(write)
+        self._others_wakeup.set()
+
+    def _finish(self, write: Write, stored: bool) -> None:
+        self.unwritten -= 1
+        write.done(stored)
+
+    async def write_plain(self) -> None:
+        while True:
+            if ids := self._near_timeout[:_BATCH]:
+                await self._tables.insist("put_off_timeouts", self._membership.id, ids)
+                del self._near_timeout[: len(ids)]
+            elif not self._plain:
+                await self._plain_wakeup.wait(3600)
+            batch: list[Write] = []
+            chars = 0
+            while self._plain and len(batch) < _BATCH and chars < _BATCH_CHARS:
+                batch.append(self._plain.popleft())
+                chars += len(batch[-1].text or "")
+            if not batch:
+                continue
+            woken = set()
+            try:
+                events = [(write.row.id, write.text) for write in batch]
+                woken = set(await self._tables.insist("wake", self._membership.id, events))
+            except UsageError as error:
+                log.error("the database refused a batch of events, so Airflow's models store them", error=str(error))
+            for write in batch:
+                self._finish(write, True) if write.row.id in woken else self._to_models(write)
+
+    async def write_others(self) -> None:
+        while True:
+            while not self._others:
+                await self._others_wakeup.wait(3600)
+            write, stored = self._others.popleft(), False
+            submit = functools.partial(self._tables.insist, "submit", self._membership.id, write.row.id)
+            try:
+                stored = await (submit(write.text, None) if write.form else submit(None, write.text))
+            except UsageError as error:
+                log.error("an outcome cannot be stored, so its trigger runs again", id=write.row.id, error=str(error))
+            self._finish(write, stored)
+
+    async def written(self) -> None:
+        while self.unwritten:
+            await asyncio.sleep(0.01)

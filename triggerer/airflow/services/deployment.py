@@ -1,0 +1,36 @@
+"""What Airflow's configuration and schema mean for a node."""
+
+import airflow
+from airflow.configuration import conf
+from sqlalchemy import exc, text
+
+from triggerer.airflow.current import version
+from triggerer.airflow.installed import TESTED, release
+from triggerer.airflow.records import Deployment
+from triggerer.airflow.services.connections import Connections
+from triggerer.errors import UsageError
+
+_STOCK_CAPACITY = 1000
+
+
+def read_deployment(connections: Connections) -> Deployment:
+    connections.rows(text("select 1"))  # SQLite reports a missing table as it does an outage.
+    try:
+        revision = connections.rows(text("select version_num from alembic_version"))[0][0]
+    except (exc.DBAPIError, IndexError):
+        raise UsageError("Airflow's database has no tables; run `airflow db migrate` first") from None
+    fallback = None
+    if connections.dialect != "postgresql":
+        fallback = f"the database is {connections.dialect}, not PostgreSQL"
+    elif revision not in version.REVISIONS:
+        fallback = f"schema revision {revision} is not one that we test"
+    elif release() not in TESTED:
+        fallback = f"Airflow {airflow.__version__} is newer than those that we test"
+    capacity = conf.getint("triggerer", version.CAPACITY_OPTION)
+    return Deployment(
+        airflow.__version__,
+        fallback,
+        None if capacity == _STOCK_CAPACITY else capacity,
+        conf.getfloat("triggerer", "blocked_main_thread_warning_threshold", fallback=0.2),
+        conf.get(*version.SECRET_OPTION),
+    )

@@ -1,0 +1,174 @@
+"""Every read and write of Airflow's triggers. Each write is fenced: it changes only rows that the job still holds.
+
+No row of `trigger` is ever deleted here but by `Trigger.clean_unused`, since deleting one deletes its task instance.
+"""
+
+import contextlib
+import traceback
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from airflow.models.taskinstance import TaskInstance
+from airflow.models.trigger import Trigger
+from airflow.utils.net import get_hostname
+from airflow.utils.session import create_session
+from airflow.utils.sqlalchemy import with_row_locks
+from sqlalchemy import and_, bindparam, case, exc, func, or_, select, text, update
+
+from triggerer.airflow.current import version
+from triggerer.airflow.records import Deployment, Details, Routing, Row
+from triggerer.airflow.services.deployment import read_deployment
+from triggerer.airflow.services.external import external_states
+from triggerer.airflow.services.jobs import Jobs, live_triggerers
+
+_triggers, _tasks = Trigger.__table__, TaskInstance.__table__
+_id, _owner = _triggers.c.id, _triggers.c.triggerer_id
+_is_task = _tasks.c.trigger_id.is_not(None)
+_is_deferred = and_(_tasks.c.trigger_id == _id, _tasks.c.state == "deferred")
+_kind = case((_is_task, "task"), (version.is_callback, "callback"), else_="watcher")
+_ROWS = select(
+    _id,
+    _triggers.c.classpath,
+    _kind,
+    _triggers.c.kwargs,
+    _triggers.c.created_date,
+    _tasks.c.queued_by_job_id,
+    _tasks.c.trigger_timeout,
+    *(_tasks.c[name] for name in version.TASK_COLUMNS),
+).select_from(_triggers.outerjoin(_tasks, _is_deferred))
+_ids = bindparam("ids", expanding=True)
+_WAKE = text(version.WAKE)
+_TIME_TO_WAKE = timedelta(minutes=2)
+_encode = msgspec.json.Encoder().encode
+
+
+class Tables(Jobs):
+    threads = 8  # One for each of a node's loops of calls, so that none waits for another.
+    external_states = staticmethod(external_states)
+
+    def __init__(self, routing: Any) -> None:
+        super().__init__()
+        self._routing = msgspec.convert(routing, Routing)
+        self._routed = version.routed(self._routing)
+        self._tags = {"team_name": self._routing.team} if self._routing.team else {}
+        self._any_new = select(func.max(_id)).where(_id > bindparam("after"), _owner.is_(None), *self._routed)
+
+    def deployment(self) -> Deployment:
+        deployment = read_deployment(self.connections)
+        version.check_routing(self._routing)
+        return deployment
+
+    def claim(self, job: int, most: int, after: int | None, callbacks: bool) -> list[Row]:
+        """Take rows with no live owner, in stock's order. With `after`, only new rows, which is cheap if none is."""
+        if after is None:
+            free = or_(_owner.is_(None), _owner.not_in(live_triggerers))
+        elif self.connections.rows(self._any_new, after=after)[0][0]:
+            free = and_(_id > after, _owner.is_(None))
+        else:
+            return []
+        wanted = or_(_is_task, version.is_watcher, *[version.is_callback] * callbacks)
+        rank = case((_is_task, 1), (version.is_callback, 0), else_=2)
+        query = _ROWS.where(free, wanted, *self._routed).order_by(rank, _tasks.c.priority_weight.desc(), _id)
+        with create_session() as session:
+            rows = session.execute(with_row_locks(query.limit(most), session, of=_triggers, skip_locked=True)).all()
+            if rows:
+                ids = [row[0] for row in rows]
+                session.execute(update(_triggers).where(_id.in_(_ids)).values(triggerer_id=job), {"ids": ids})
+        return self._described(job, rows)
+
+    def read(self, job: int, ids: list[int]) -> list[Row]:
+        """Those of these rows that the job holds, and that something still waits for."""
+        query = _ROWS.where(_id.in_(_ids), _owner == job, or_(_is_task, version.is_watcher, version.is_callback))
+        return self._described(job, self.connections.rows(query, ids=ids))
+
+    def _described(self, job: int, rows: list[Any]) -> list[Row]:
+        assets = {}
+        if watchers := [row[0] for row in rows if row[2] == "watcher"]:
+            with create_session() as session:
+                assets = version.watched_assets(session, watchers)
+        described = {}
+        for trigger_id, classpath, owner, kwargs, created, scheduler, timeout, *columns in rows:
+            task = dict(zip(version.TASK_COLUMNS, columns, strict=True)) if owner == "task" else None
+            templated = bool(task and task["task_id"] in version.templated_tasks(task))
+            timeout = timeout and datetime.fromtimestamp(timeout.timestamp(), UTC)
+            details = _encode(Details(kwargs, task, timeout, templated, assets.get(trigger_id, {}), job)).decode()
+            described[trigger_id] = Row(
+                trigger_id, classpath, owner, details, created.timestamp(), scheduler, bool(timeout)
+            )
+        return list(described.values())
+
+    def census(self) -> list[tuple[int | None, int, int]]:
+        """For each owner, the count and the sum of its rows' ids, once the rows that nothing waits for are gone."""
+        Trigger.clean_unused()
+        query = select(_owner, func.count(), func.sum(_id)).where(*self._routed).group_by(_owner)
+        return [(owner, count, int(total)) for owner, count, total in self.connections.rows(query)]
+
+    def owned(self, job: int) -> list[int]:
+        return [row[0] for row in self.connections.rows(select(_id).where(_owner == job, *self._routed))]
+
+    def existing(self, ids: list[int]) -> list[int]:
+        return [row[0] for row in self.connections.rows(select(_id).where(_id.in_(_ids)), ids=ids)]
+
+    def release(self, job: int, ids: list[int]) -> None:
+        self.connections.changed(
+            update(_triggers).where(_id.in_(_ids), _owner == job).values(triggerer_id=None), ids=ids
+        )
+
+    def put_off_timeouts(self, job: int, ids: list[int]) -> None:
+        """These events came in time, and the scheduler must not time their tasks out while we hold them back."""
+        later = datetime.now(UTC) + _TIME_TO_WAKE
+        held = _tasks.c.trigger_id.in_(select(_id).where(_id.in_(_ids), _owner == job))
+        self.connections.changed(
+            update(_tasks).where(held, _tasks.c.trigger_timeout < later).values(trigger_timeout=later), ids=ids
+        )
+
+    def wake(self, job: int, events: list[tuple[int, str]]) -> list[int]:
+        """Resume tasks in one statement, and give their triggers. Any that it leaves out are for `submit`."""
+        payloads = {}
+        for trigger_id, event in events:
+            with contextlib.suppress(Exception):
+                payloads[trigger_id] = version.stored_payload(event)
+        try:
+            rows = self.connections.rows(_WAKE, job=job, ids=list(payloads), payloads=list(payloads.values()))
+        except exc.DataError:
+            return []
+        version.stats.incr("triggers.succeeded", len(rows), tags=self._tags)
+        return [row[0] for row in rows]
+
+    def submit(self, job: int, trigger_id: int, event: str | None, error: str | None) -> bool:
+        """Store an event, or else a failure, with Airflow's models. False if the job has lost the row."""
+        try:
+            with create_session() as session:
+                fence = select(_id).where(_id == trigger_id, _owner == job)
+                if not session.execute(with_row_locks(fence, session)).all():
+                    return False
+                waiting = select(_tasks.c.state).where(_tasks.c.trigger_id == trigger_id)
+                states = session.execute(with_row_locks(waiting, session)).scalars().all()
+                if states and "deferred" not in states:
+                    return False
+                if event is None:
+                    version.submit_failure(trigger_id, error, session)
+                else:
+                    Trigger.submit_event(trigger_id, version.read_event(event), session=session)
+        except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError):
+            raise
+        except Exception:
+            if event is None:
+                raise
+            problem = version.redact(f"the event of trigger {trigger_id} cannot be stored:\n{traceback.format_exc()}")
+            print(problem)
+            self.submit(job, trigger_id, None, problem)
+            return False
+        version.stats.incr("triggers.failed" if event is None else "triggers.succeeded", tags=self._tags)
+        return True
+
+    def emit_metrics(self, running: int, capacity: int, blocks: int) -> None:
+        stats, tags = version.stats, {"hostname": get_hostname(), **self._tags}
+        stats.incr("triggerer_heartbeat", 1, 1, tags=self._tags)
+        stats.gauge("triggers.running", running, tags=tags)
+        stats.gauge("triggerer.capacity_left", capacity - running, tags=tags)
+        if version.LEGACY_GAUGE:
+            stats.gauge(f"triggers.running.{tags['hostname']}", running)
+        if blocks:
+            stats.incr("triggers.blocked_main_thread", blocks)

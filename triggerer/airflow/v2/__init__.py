@@ -1,0 +1,48 @@
+"""What is particular to Airflow 2. `v3` has the same names."""
+
+from triggerer.airflow.v2.database import (
+    CAPACITY_OPTION,
+    LEGACY_GAUGE,
+    LOG_COLUMNS,
+    REVISIONS,
+    SECRET_OPTION,
+    TASK_COLUMNS,
+    WAKE,
+    become_server,
+    check_routing,
+    is_callback,
+    is_watcher,
+    read_event,
+    routed,
+    stats,
+    stored_payload,
+    submit_failure,
+    templated_tasks,
+    watched_assets,
+)
+from triggerer.airflow.v2.logs import TriggerLog, log_server
+from triggerer.airflow.v2.triggers import (
+    ON_KILL_SECONDS,
+    Requests,
+    become_client,
+    event_text,
+    log_to,
+    make_trigger,
+    message_of,
+    read_kwargs,
+    redact,
+    render,
+    shared_streams,
+    span,
+    with_portal,
+)
+
+__all__ = [
+    "CAPACITY_OPTION", "LEGACY_GAUGE", "LOG_COLUMNS",
+    "ON_KILL_SECONDS", "REVISIONS", "SECRET_OPTION", "TASK_COLUMNS", "WAKE", "Requests",
+    "TriggerLog", "become_client", "become_server", "check_routing", "event_text", "is_callback", "is_watcher",
+    "log_server", "log_to", "make_trigger", "message_of",
+    "read_event", "read_kwargs", "redact", "render", "routed",
+    "shared_streams", "span", "stats", "stored_payload", "submit_failure", "templated_tasks", "watched_assets",
+    "with_portal",
+]  # fmt: skip

@@ -1,0 +1,16 @@
+"""The zygote of a node inside Airflow. It imports Airflow once, so that its forks share that memory and start at once."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+from triggerer.airflow.loop.host import AirflowLoopHost
+from triggerer.airflow.node.service import SERVICE
+from triggerer.airflow.services.host import ServiceHost
+from triggerer.runtime.hosts import zygote
+
+if __name__ == "__main__":
+    zygote.LOOP_HOSTS.update({zygote.LOOP: AirflowLoopHost, SERVICE: ServiceHost})
+    zygote.main(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2]))
+    os._exit(0)
