@@ -7,6 +7,7 @@ import pytest
 from tests.rig import until
 from tests.rig.airflow import PATIENCE
 
+EXAMPLES = ["example_sensors", "example_time_delta_sensor_async"]
 # Stock loses a task that it wakes too soon, so no triggerer starts until the scheduler has seen the workers exit.
 SETTLED = """
 select not exists (select from task_instance where run_id = $1 and dag_id = any($2) and coalesce(state, '') not in
@@ -33,7 +34,8 @@ async def observe(airflow, outside, who, dag_ids, at_once=()):
         late = "update deadline set deadline_time = now() from dag_run run where run.id = dagrun_id and run.run_id = $1"
         await database.execute(late, who)
     triggerer = await getattr(airflow, who)()
-    for dag_id in at_once:
+    for dag_id in at_once:  # One of them waits for ten seconds past the end of its interval.
+        await database.execute("update dag_run set data_interval_end = now() + '20 s' where dag_id = $1", dag_id)
         await airflow.start_run(dag_id, who)
     await until(lambda: any(mark["name"] == "marked" for mark in airflow.marks("started")), PATIENCE)
     await database.execute("update task_instance set state = 'failed' where task_id = 'marked' and run_id = $1", who)
@@ -61,9 +63,7 @@ async def observe(airflow, outside, who, dag_ids, at_once=()):
     for what in ("on_kill", "acknowledged", "stream"):
         seen[what] = [mark["name"] for mark in airflow.marks(what)]
     if airflow.major == 3:
-        events = (
-            "select name, event.extra from asset_event event join asset on asset.id = asset_id order by 1, event.id"
-        )
+        events = "select name, e.extra from asset_event e join asset on asset.id = asset_id order by 1, e.id"
         seen["asset events"] = [(name, json.loads(extra)) for name, extra in await database.fetch(events)]
         seen["callbacks"] = [row[0] for row in await database.fetch("select state from callback where output = 'told'")]
         await database.execute(
@@ -82,9 +82,8 @@ async def observe(airflow, outside, who, dag_ids, at_once=()):
 
 async def test_the_common_cases_end_as_under_stock(airflow, outside):
     await airflow.start_scheduler()
-    dag_ids = ["common", "example_time_delta_sensor_async"]
-    stock = await observe(airflow, outside, "stock", dag_ids)
-    ours = await observe(airflow, outside, "ours", dag_ids)
+    stock = await observe(airflow, outside, "stock", ["common"])
+    ours = await observe(airflow, outside, "ours", ["common"])
 
     assert ours == stock
     failed = {name for name, seen in ours.items() if seen[:1] == ("failed",)}
@@ -99,8 +98,8 @@ async def test_the_common_cases_end_as_under_stock(airflow, outside):
 @pytest.mark.slow
 async def test_the_rare_cases_and_airflows_examples_end_as_under_stock(airflow, outside):
     await airflow.start_scheduler()
-    stock = await observe(airflow, outside, "stock", ["common", "rare"], ["example_sensors"])
-    ours = await observe(airflow, outside, "ours", ["common", "rare"], ["example_sensors"])
+    stock = await observe(airflow, outside, "stock", ["common", "rare"], EXAMPLES)
+    ours = await observe(airflow, outside, "ours", ["common", "rare"], EXAMPLES)
 
     assert ours == stock
     assert "the user of sensors/s3.py" in ours["rare.namesakes"][2]["return_value"]

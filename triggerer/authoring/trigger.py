@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from triggerer.authoring.host import host
 from triggerer.authoring.parameters import seconds, signature_of
 from triggerer.errors import UsageError, pause
+from triggerer.host import host
 from triggerer.portable import Portable
 
 
@@ -198,6 +198,9 @@ class CurrentWait(Protocol):
     @property
     def taker(self) -> Taker: ...
 
+    def took_signal(self, name: str) -> None:
+        """Its check was given this signal. A tentative wait uses it up only if its event is used."""
+
     @property
     def state(self) -> dict[str, Any]:
         """The task's `context["state"]`. It is stored when a check changes it."""
@@ -206,6 +209,7 @@ class CurrentWait(Protocol):
         """Leave a reason for a person. A `run` uses this, since it returns no `NotYet`."""
 
 
+#: Within a check or a `run`, `current_wait.get()` is the wait that it runs for.
 current_wait: ContextVar[CurrentWait] = ContextVar("current_wait")
 
 

@@ -42,9 +42,13 @@ def _outcome_size(outcome: Outcome) -> int:
     return len(outcome.value or "")
 
 
-def _latest(outcomes: list[Outcome]) -> Iterable[Outcome]:
-    """Only a wait's last change of state: of two in one statement, PostgreSQL would keep either."""
-    return {(outcome.token, outcome.kind): outcome for outcome in outcomes}.values()
+def _one_of_each(outcomes: list[Outcome]) -> Iterable[Outcome]:
+    """A wait's last change of state, and its first end: of two in one statement, PostgreSQL would keep either."""
+    kept: dict[tuple[int, str], Outcome] = {}
+    for outcome in outcomes:
+        if (key := (outcome.token, outcome.kind)) not in kept or outcome.kind in NOT_FINAL:
+            kept[key] = outcome
+    return kept.values()
 
 
 class Writer:
@@ -77,7 +81,7 @@ class Writer:
         self.wakeup.set()
 
     def confirm(self, token: int, tell: Callable[[bool], None]) -> None:
-        """Call `tell` with whether the event of this claim was stored, once that is known."""
+        """Call `tell` with whether this claim's event was stored."""
         self._to_confirm[token] = tell
 
     @property
@@ -110,7 +114,7 @@ class Writer:
             if not self._writing and not want:
                 continue
             try:
-                await self._write(_latest(from_waits), from_tasks, deferrals, want)
+                await self._write(_one_of_each(from_waits), from_tasks, deferrals, want)
             except BadValue as error:
                 log.error("the database refused a batch, so each outcome is written alone", error=str(error))
                 await self._write_singly(from_waits, from_tasks, deferrals)

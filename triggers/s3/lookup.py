@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from triggerer import PassingFault, UsageError
-from triggerer.authoring.host import host
-from triggerer.errors import nearest
-from triggers.clients.aws import MAX_SOCKETS, Aws, AwsError
-from triggers.clients.once import Once
-from triggers.clients.rate import before_request
-from triggers.s3.listing import list_page, list_pages, summary
-from triggers.s3.patterns import Pattern, Target
+from triggerer.sdk import host, nearest
+
+from ..clients.aws import MAX_SOCKETS, Aws, AwsError
+from ..clients.once import Once
+from ..clients.rate import before_request
+from .listing import list_page, list_pages, summary
+from .patterns import Pattern, Target
 
 Object = dict[str, Any]
 
@@ -26,7 +26,10 @@ _MATCHES_PER_TURN = 20_000
 
 
 class Signed(NamedTuple):
-    """A HEAD that was answered with 404. To send it again takes a fraction of the CPU of making a new one."""
+    """A HEAD that was answered with 404. To send it again takes about a third of the CPU of making a new one.
+
+    That buys the figure for keys in 1,000 prefixes in docs/benchmarks.md, where no listing can stand in for the HEADs.
+    """
 
     client: Any  # Its session is open only while it is the connection's client.
     session: Any
@@ -36,7 +39,7 @@ class Signed(NamedTuple):
 
 async def head(aws: Aws, bucket: str, key: str, signed: Signed | None = None) -> Object | Signed:
     """All that S3 tells of an object; or, if it is missing, the request, to pass as `signed` at the next check."""
-    from triggers.clients import aws_files
+    from ..clients import aws_files
 
     about = f"s3://{bucket}/{key}"
     try:

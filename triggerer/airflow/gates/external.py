@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import NotYet, PollingTrigger
+from triggerer.host import host
 
 ARGUMENTS = {
     "external_dag_id", "external_task_ids", "external_task_group_id", "run_ids", "logical_dates", "execution_dates",

@@ -9,9 +9,9 @@ from airflow.providers.amazon.aws.hooks.s3 import S3Hook
 from botocore.exceptions import BotoCoreError, ClientError
 
 from triggerer.authoring.clients import shared_client
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import NotYet, PollingTrigger
 from triggerer.errors import PassingFault, UsageError
+from triggerer.host import host
 from triggers.clients.aws import MAX_SOCKETS, Aws, classify
 from triggers.s3.lookup import Lookups, Object, Signed
 from triggers.s3.patterns import Target, targets_of

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from triggerer.airflow.records import LogBatch
-from triggerer.authoring.host import host
 from triggerer.errors import Explained
+from triggerer.host import host
 from triggerer.waits.wait import Waits
 
 _GATHER_SECONDS = 0.2

@@ -11,8 +11,8 @@ from airflow.sdk._shared.secrets_masker import _secrets_masker
 from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import comms
 
-from triggerer.authoring.host import host
 from triggerer.authoring.trigger import current_wait
+from triggerer.host import host
 
 #: For how long one answer about a connection serves every trigger. After a restart they all ask at once.
 _CONNECTION_SECONDS = 2.0

@@ -28,7 +28,7 @@ from airflow.triggers.shared_stream import SharedStreamManager
 
 from triggerer.airflow.records import Details
 from triggerer.airflow.v3.comms import Comms
-from triggerer.authoring.host import host
+from triggerer.host import host
 
 ON_KILL_SECONDS = conf.getint("triggerer", "on_kill_timeout", fallback=30)
 _TRACED = conf.getboolean("traces", "otel_on", fallback=False)

@@ -21,7 +21,8 @@ from typing import Any, NoReturn
 
 import uvloop
 
-from triggerer.authoring import decorators, host  # noqa: F401
+from triggerer import host
+from triggerer.authoring import decorators  # noqa: F401
 from triggerer.loading import modules
 from triggerer.runtime import messages
 from triggerer.runtime.dag_files import preload
@@ -129,7 +130,7 @@ def main(control: socket.socket, folder: Path) -> None:
                 if not kind:
                     return
                 if kind == READER:
-                    preload.for_reading()
+                    preload.for_reading(folder)
                 if not (pid := _fork()):
                     for own in (control, woken, waker):
                         own.close()
