@@ -24,7 +24,7 @@ from tests.rig import SAFE_ENVIRONMENT, free_port, until
 from tests.rig.environments import AIRFLOW, ROOT, environment, uv
 
 FILES = ROOT / "tests/airflow/files"
-PATIENCE = 300
+PATIENCE = float(os.environ.get("AIRFLOW_PATIENCE", 300))
 REQUIREMENTS = {
     3: (*AIRFLOW, "asyncpg", "psycopg2-binary", "statsd"),
     # Airflow 2.11.2 cannot encrypt with a newer `cryptography`.
@@ -270,7 +270,8 @@ class Airflow:
     async def seeded(self):
         """The seeded tasks by their triggers' ids, each with its state, next method and next arguments."""
         rows = await self.database.fetch(
-            "select map_index, state, next_method, next_kwargs from task_instance where dag_id = 'seeded' and map_index >= 0"
+            "select map_index, state, next_method, next_kwargs from task_instance "
+            "where dag_id = 'seeded' and map_index >= 0"
         )
         return {
             key: (state, method, (kwargs := json.loads(text)).get("__var", kwargs)) for key, state, method, text in rows

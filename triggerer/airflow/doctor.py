@@ -112,7 +112,7 @@ def _triggerers(jobs: Jobs) -> Finding:
 def _settings(settings: Settings) -> Iterator[Finding]:
     executor = conf.get("core", "executor")
     if settings.wake_hold < Settings.wake_hold:
-        text = f"with a hold of {settings.wake_hold:g} s the scheduler fails tasks that wake early; unset TRIGGERER_WAKE_HOLD"
+        text = f"with a hold of {settings.wake_hold:g} s tasks that wake early may fail; unset TRIGGERER_WAKE_HOLD"
         yield Finding("settings", "problem", text)
     elif "Kubernetes" in executor and settings.wake_hold == Settings.wake_hold:
         text = (

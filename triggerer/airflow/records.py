@@ -13,7 +13,7 @@ PLAIN, ENDING = "plain", "ending"
 _LABEL = "triggerer "
 
 
-class Routing(Record, frozen=True):
+class Routing(Record):
     """Which rows a triggerer takes."""
 
     queues: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The zygote of a node inside Airflow. It imports Airflow once, so that its forks share that memory and start at once."""
+"""The zygote of a node inside Airflow. It imports Airflow once, so its forks share that memory and start at once."""
 
 import os
 import socket

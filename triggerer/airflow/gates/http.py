@@ -8,7 +8,7 @@ import aiohttp
 from airflow.exceptions import AirflowException
 
 from triggerer.airflow.current import version
-from triggerer.authoring.clients import shared_client
+from triggerer.connections.clients import shared_client
 from triggerer.authoring.trigger import NotYet, PollingTrigger
 
 ARGUMENTS = {"endpoint", "data", "method", "headers", "extra_options", "http_conn_id", "poke_interval"}
@@ -21,7 +21,7 @@ def gate_of(trigger: Any) -> "HttpGate | None":
 
 
 @contextlib.asynccontextmanager
-async def _connector() -> AsyncIterator[aiohttp.TCPConnector]:
+async def _connector() -> AsyncIterator[aiohttp.BaseConnector]:
     async with aiohttp.TCPConnector(limit=_SOCKETS) as connector:
         yield connector
 

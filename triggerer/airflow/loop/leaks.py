@@ -15,7 +15,7 @@ _SAMPLE_SECONDS = 0.005
 
 
 class Leaks:
-    """Call `look` each second. Sampling begins only when half of the allowance is used, so a sound loop pays nothing."""
+    """Call `look` each second. Sampling begins when half of the allowance is used, so a sound loop pays nothing."""
 
     def __init__(self, waits: Waits, allowed_mib: int) -> None:
         self._waits, self._allowed = waits, allowed_mib << 20

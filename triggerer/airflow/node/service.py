@@ -35,7 +35,7 @@ class Service:
         return self._child is not None
 
     async def call(self, method: str, *args: Any, returns: Any = Any, limit: float | None = 120) -> Any:
-        """Raises `PassingFault` in an outage. Past `limit` the process is replaced: its connection may hang for ever."""
+        """Raises `PassingFault` in an outage. Past `limit` the process is replaced: its connection may be hung."""
         child = self._child or await self._start()
         reply = self._replies[number := next(self._ids)] = asyncio.Future[Reply]()
         child.send(Ask(number, method, list(args), True))
