@@ -254,6 +254,12 @@ class Airflow:
             "update dag_run set state = 'queued', conf = $3 where (dag_id, run_id) = ($1, $2)", dag_id, run_id, stored
         )
 
+    async def start_repeats(self, tasks, times, after):
+        """Run so many tasks that each defer `times` times, to a trigger that fires `after` so many seconds."""
+        skip = "update task_instance set state = 'skipped' where dag_id = 'repeats' and task_id <> all($1)"
+        await self.database.execute(skip, [f"t{number}" for number in range(tasks)])
+        await self.start_run("repeats", "ours", {"times": times, "after": after})
+
     async def start_watchers(self):
         await self.database.execute("insert into trigger table watched; insert into asset_watcher table watchers")
 

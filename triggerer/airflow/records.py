@@ -68,7 +68,7 @@ class Job(Record):
     id: int
     is_scheduler: bool
     heartbeat: datetime
-    hostname: str
+    hostname: str | None
     executor_class: str | None
 
     @property

@@ -82,7 +82,7 @@ def _explain(task: Any, live: dict[int, Job], secret: str) -> Waiting:
         return waiting
     waiting.triggerer = f"job {job.id} on {job.hostname}"
     if label := job.label:
-        _ask_node(waiting, job.hostname, label.port, trigger.id, secret)
+        _ask_node(waiting, str(job.hostname), label.port, trigger.id, secret)
     else:
         waiting.note = "Airflow's own triggerer holds it, and tells of its checks only in the task's log"
     return waiting
