@@ -33,6 +33,9 @@ _LOOK_SECONDS = 30.0
 # A provider's trigger makes a client of its own, so a thousand must not start together.
 _STARTS_AT_ONCE, _START_SECONDS = 16, 2.0
 
+#: A shared check is no single trigger's, so what it logs is dropped. `why` shows what it found.
+in_gate = contextvars.ContextVar("in_gate", default=False)
+
 
 @functools.cache
 def load_gate(classpath: str) -> Any:
@@ -60,6 +63,8 @@ class Gates:
         self._outer = waits.sink
         self._poller = Poller(Waits(self))
         self._opened: dict[int, asyncio.Future[None]] = {}
+        self._context = contextvars.Context()
+        self._context.run(in_gate.set, True)
         self._starts = asyncio.Semaphore(_STARTS_AT_ONCE)
 
     def choose(self, classpath: str, kwargs: dict[str, Any]) -> Gate | None:
@@ -118,7 +123,7 @@ class Gates:
         self._poller.waits.live[wait.token] = polling
         wait.show(polling.log)
         try:
-            contextvars.Context().run(polling.begin, False)  # A round is no single trigger's, and nor is its log.
+            self._context.copy().run(polling.begin, False)
             await asyncio.wait([opened], timeout=random.uniform(*_SECONDS_BETWEEN_LOOKS))
         finally:
             del self._opened[wait.token]

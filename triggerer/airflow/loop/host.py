@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from triggerer.airflow.current import version
-from triggerer.airflow.gates.choice import Gates, load_gate
+from triggerer.airflow.gates.choice import Gates, in_gate, load_gate
 from triggerer.airflow.loop.leaks import Leaks
 from triggerer.airflow.loop.log_lines import LogLines
 from triggerer.airflow.loop.task_wait import TaskWait
@@ -104,7 +104,7 @@ class AirflowLoopHost(LoopHost):
             wait.last_line = time.time(), line
         if isinstance(wait, TaskWait):
             self._lines.add(wait.id, wait.log_batch, line)
-        else:
+        elif not in_gate.get():
             os.write(1, f"{line}\n".encode(errors="replace"))
 
     def load(self, classpath: str, wait_id: int) -> None:

@@ -27,6 +27,7 @@ from triggerer.runtime.messages import Ask, Counts
 from triggerer.settings import Settings
 
 _METRICS_SECONDS = 5.0
+_ASKED_AT_ONCE = 8
 _LEAST_LEASE_OF_A_LOOP = 12.5  # Providers import large libraries within `run`, which is no hang.
 
 log = structlog.get_logger()
@@ -46,6 +47,8 @@ class AirflowNode:
         self._logs, requests = Service(zygote, "logs"), Service(zygote, "requests")
         #: Which service answers each question that a child may ask.
         self._answerers = {"answer": requests, "dag_and_run": requests, "external_states": tables, "write": self._logs}
+        # The rest queue here, where no time limit runs and a request that is withdrawn costs nothing.
+        self._turns = {question: asyncio.Semaphore(_ASKED_AT_ONCE) for question in self._answerers}
         self._requests = ChildRequests(self._answer, _NoLogs(), zygote, settings.check_processes)
         self.membership = Membership(tables, settings.lease)
         self._outcomes = Outcomes(tables, self.membership, settings.wake_hold, deployment.fallback is None)
@@ -69,7 +72,8 @@ class AirflowNode:
 
     async def _answer(self, ask: Ask) -> list[Any]:
         service = self._answerers[ask.question]
-        return [[await (service.insist if ask.patient else service.call)(ask.question, *ask.args)]]
+        async with self._turns[ask.question]:
+            return [[await (service.insist if ask.patient else service.call)(ask.question, *ask.args)]]
 
     async def last_check(self, trigger_id: int) -> dict[str, Any]:
         """What this node knows of a trigger, for `why`."""

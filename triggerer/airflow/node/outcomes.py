@@ -111,13 +111,18 @@ class Outcomes:
         while True:
             while not self._others:
                 await self._others_wakeup.wait(3600)
-            write, stored = self._others.popleft(), False
+            write, stored = self._others[0], False
             submit = functools.partial(self._tables.insist, "submit", self._membership.id, write.row.id)
             try:
                 stored = await (submit(write.text, None) if write.form else submit(None, write.text))
             except UsageError as error:
                 log.error("an outcome cannot be stored, so its trigger runs again", id=write.row.id, error=str(error))
-            self._finish(write, stored)
+            self._finish(self._others.popleft(), stored)
+
+    async def events_written(self, ids: set[int]) -> None:
+        """Return once these watchers' events are stored, which they cannot be after their rows are given up."""
+        while any(write.row.id in ids for write in self._others):
+            await asyncio.sleep(0.01)
 
     async def written(self) -> None:
         while self.unwritten:

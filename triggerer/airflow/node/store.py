@@ -139,6 +139,7 @@ class AirflowWaits(WaitStore):
             self._outcomes.add(Write(row, form, text, done) if is_event else Write(row, None, outcome.error, done))
 
     async def _release(self, ids: list[int]) -> None:
+        await self._outcomes.events_written(set(ids))
         for start in range(0, len(ids), _BATCH):
             self._shed_at = time.monotonic()
             await self._tables.insist("release", self._membership.id, ids[start : start + _BATCH])

@@ -44,7 +44,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Tables(Jobs):
-    threads = 8  # One for each of a node's loops of calls, so that none waits for another.
+    threads = 16  # More than a node has calls under way, so that a heartbeat waits for none.
     external_states = staticmethod(external_states)
 
     def __init__(self, routing: Any) -> None:
