@@ -50,7 +50,9 @@ async def wake(airflow, who, record, quick):
     started = [mark for mark in airflow.marks("started") if isinstance(mark["name"], str)]
     resumed = airflow.marks("resumed")
     median_ms("`deferred` to running", [mark["at"] - seen[f"deferred {mark['name'].split()[0]}"] for mark in started])
-    median_ms("event to `scheduled`", [seen[f"scheduled {mark['name'].split()[0]}"] - mark["fired"] for mark in resumed])
+    median_ms(
+        "event to `scheduled`", [seen[f"scheduled {mark['name'].split()[0]}"] - mark["fired"] for mark in resumed]
+    )
     median_ms("event to `execute_complete`", [mark["at"] - mark["fired"] for mark in resumed])
 
 
@@ -89,7 +91,9 @@ async def s3(airflow, who, record, quick):
     count, interval = 200 if quick else 1000, 5
     with StandIn() as server:
         server.put("lake", "other")
-        airflow.variables["AIRFLOW_CONN_AWS_DEFAULT"] = server.connection(config_kwargs={"s3": {"addressing_style": "path"}})
+        airflow.variables["AIRFLOW_CONN_AWS_DEFAULT"] = server.connection(
+            config_kwargs={"s3": {"addressing_style": "path"}}
+        )
         keys = [{"bucket_name": "lake", "bucket_key": f"in/{n}", "poke_interval": interval} for n in range(count)]
         node, _, _ = await _adopt(airflow, who, keys, "airflow.providers.amazon.aws.triggers.s3.S3KeyTrigger", **ROOMY)
         await until(lambda: server.connections >= count or server.counts["LIST"] >= 2, 900, 0.5)
