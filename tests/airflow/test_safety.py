@@ -16,9 +16,9 @@ from tests.rig.airflow import PATIENCE
 pytestmark = pytest.mark.slow
 # A history of wakes that no bug of ours can bend: the database writes it.
 WITNESS = """
-create table wakes (trigger_id int, owner int, method text);
+create table wakes (trigger_id int, owner int);
 create function witness() returns trigger language plpgsql as $$ begin
-  insert into wakes select old.trigger_id, (select triggerer_id from trigger where id = old.trigger_id), new.next_method;
+  insert into wakes select old.trigger_id, (select triggerer_id from trigger where id = old.trigger_id);
   return null;
 end $$;
 create trigger witness after update on task_instance for each row
@@ -30,8 +30,8 @@ async def finish_repeats(airflow, tasks, times):
     """Check that each task of the run was resumed once for each deferral, in its first try."""
     ended = "select state in ('success', 'failed') from dag_run where (dag_id, run_id) = ('repeats', 'ours')"
     await until(lambda: airflow.database.fetchval(ended), 1100, 1)
-    tries = "select state, try_number from task_instance where (dag_id, run_id) = ('repeats', 'ours') and state <> 'skipped'"
-    assert Counter(map(tuple, await airflow.database.fetch(tries))) == {("success", 1): tasks}
+    tries = "select state, try_number from task_instance where (dag_id, run_id) = ($1, $2) and state <> 'skipped'"
+    assert Counter(map(tuple, await airflow.database.fetch(tries, "repeats", "ours"))) == {("success", 1): tasks}
     resumed = Counter(mark["name"] for mark in airflow.marks("resumed"))
     assert len(resumed) == tasks * times and set(resumed.values()) == {1}
     assert not airflow.marks("on_kill")

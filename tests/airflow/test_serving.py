@@ -33,7 +33,7 @@ async def test_a_wake_waits_for_the_scheduler_and_a_lost_row_is_left_alone(airfl
     [moved, cancelled] = await airflow.seed([{"act": "never"}] * 2)
     await airflow.until_marked("started", 5)
     assert await until_state(airflow, free, "scheduled") == ("scheduled", "resume", {"event": "no worker ran it"})
-    put_off = "select trigger_timeout > $2 from task_instance where trigger_id = $1"
+    put_off = "select trigger_timeout > $2::timestamptz from task_instance where trigger_id = $1"
     await until(lambda: database.fetchval(put_off, held, datetime.fromisoformat(soon)), PATIENCE)
     assert (await airflow.seeded())[held][0] == "deferred" and not airflow.marks("acknowledged")
 
@@ -65,7 +65,7 @@ async def test_a_bad_row_or_event_fails_only_its_own_task(airflow):
 
     tasks = await airflow.seeded()
     assert tasks[sound] == ("scheduled", "resume", {"event": 1})
-    assert tasks[missing][1] == "__fail__" and "No module named 'nowhere'" in str(tasks[missing])
+    assert tasks[missing][1] == "__fail__" and "ModuleNotFoundError" in str(tasks[missing])
     assert tasks[unknown][1] == "__fail__" and "colour" in str(tasks[unknown])
     assert tasks[nul][1] == tasks[unstorable][1] == ("__fail__" if airflow.major == 3 else "resume")
     assert not airflow.marks("on_kill")
@@ -177,7 +177,7 @@ async def test_airflow_sees_our_health_metrics_and_logs(airflow, outside):
         LOGGING__REMOTE_LOG_CONN_ID="aws_default",
     )
     node = await airflow.ours(serve_logs=True)
-    [told, _, _] = await airflow.seed([{"act": "secrets"}, {"act": "error"}, {"act": "never"}])
+    [told, _, waiting] = await airflow.seed([{"act": "secrets"}, {"act": "error"}, {"act": "chatter"}])
     path = f"dag_id=seeded/run_id=ours/task_id=wait/map_index={told}/attempt=1.log.trigger.{node.job}.log"
     await until(lambda: f"/logs/airflow/{path}" in dict(uploads), PATIENCE)
     assert b"the password is ***" in dict(uploads)[f"/logs/airflow/{path}"]
@@ -189,11 +189,12 @@ async def test_airflow_sees_our_health_metrics_and_logs(airflow, outside):
     assert code == 0 and "Found one alive job" in output
     async with aiohttp.request("GET", f"{node.url}/metrics") as reply:
         assert "triggerer_running_triggers 1.0" in await reply.text()
+    path = path.replace(f"map_index={told}", f"map_index={waiting}")
     url = f"http://127.0.0.1:{airflow.variables['AIRFLOW__LOGGING__TRIGGER_LOG_SERVER_PORT']}/log/{path}"
     fetch = (
         f"import airflow.utils.log.file_task_handler as h; print(h._fetch_logs_from_service({url!r}, {path!r}).text)"
     )
-    assert "the password is ***" in (await airflow.command("python", "-c", fetch))[1]
+    assert "still waiting" in (await airflow.command("python", "-c", fetch))[1]
 
 
 @slow

@@ -8,8 +8,8 @@ import aiohttp
 from airflow.exceptions import AirflowException
 
 from triggerer.airflow.current import version
-from triggerer.connections.clients import shared_client
 from triggerer.authoring.trigger import NotYet, PollingTrigger
+from triggerer.connections.clients import shared_client
 
 ARGUMENTS = {"endpoint", "data", "method", "headers", "extra_options", "http_conn_id", "poke_interval"}
 _SOCKETS = 32

@@ -8,8 +8,8 @@ from typing import Any, Self
 from airflow.providers.amazon.aws.hooks.s3 import S3Hook
 from botocore.exceptions import BotoCoreError, ClientError
 
-from triggerer.connections.clients import shared_client
 from triggerer.authoring.trigger import NotYet, PollingTrigger
+from triggerer.connections.clients import shared_client
 from triggerer.errors import PassingFault, UsageError
 from triggerer.host import host
 from triggers.clients.aws import MAX_SOCKETS, Aws, classify
