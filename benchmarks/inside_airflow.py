@@ -58,9 +58,9 @@ async def wake(airflow, who, record, quick):
 
 async def _adopt(airflow, who, arguments, classpath="probes.Probe", **variables):
     """Start a warm triggerer, then let it see the rows. Gives it, its memory before, and the time of that."""
+    [first] = await airflow.seed([{"act": "never"}])
     await airflow.seed(arguments, classpath)
-    await airflow.database.execute("update trigger set queue = 'later'; analyze")
-    await airflow.seed([{"act": "never"}])
+    await airflow.database.execute(f"update trigger set queue = 'later' where id > {first}; analyze")
     node = await getattr(airflow, who)(**variables)
     await airflow.until_marked("started")
     await asyncio.sleep(2)
