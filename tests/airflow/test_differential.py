@@ -52,6 +52,8 @@ async def observe(airflow, outside, who, dag_ids, at_once=()):
     await until(lambda: database.fetchval(running, who), PATIENCE, 0.5)
     await until(lambda: any(mark["name"] == "marked" for mark in airflow.marks("cleanup")), PATIENCE)
     if who == "ours":
+        for words in ("the password is ***", "printed ***", "from the trigger"):
+            await until(lambda words=words: words in airflow.trigger_logs(), PATIENCE, 0.5)
         assert await triggerer.stop() == 0
     else:  # Stock takes ten seconds to stop.
         triggerer.kill()
@@ -90,9 +92,7 @@ async def test_the_common_cases_end_as_under_stock(airflow, outside):
     assert failed == {"common.error", "common.marked", *["common.ends_badly"] * (airflow.major == 2)}
     assert ours["on_kill"] == ["marked"] * (airflow.major == 3)
     assert "example.invalid" in ours["common.secrets"][2]["return_value"]
-    logs = "".join(path.read_text() for path in airflow.home.glob("logs/*/run_id=ours/*/*.trigger.*.log"))
-    assert "the password is ***" in logs and "printed ***" in logs and "from the trigger" in logs
-    assert "swordfish99" not in logs + airflow.processes[-1].log
+    assert "swordfish99" not in airflow.trigger_logs() + airflow.processes[-1].log
 
 
 @pytest.mark.slow

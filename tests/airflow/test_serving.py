@@ -43,6 +43,7 @@ async def test_a_wake_waits_for_the_scheduler_and_a_lost_row_is_left_alone(airfl
     await database.execute("update job set latest_heartbeat = now() + '7 s' where id = $1", scheduler)
     await until_state(airflow, held, "scheduled")
     await airflow.until_marked("cleanup", 2)
+    await airflow.until_marked("acknowledged")
     assert await node.stop() == 0
     assert (await airflow.seeded())[stolen][0] == "deferred"
     assert await airflow.loads() == {stock: 2}

@@ -14,7 +14,6 @@ import pickle
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import aiohttp
 import asyncpg
@@ -309,7 +308,7 @@ class Airflow:
         (self.home / gate).touch()
 
     def trigger_logs(self):
-        return "".join(path.read_text() for path in Path(self.home, "logs").rglob("*.trigger.*.log"))
+        return "".join(path.read_text() for path in self.home.glob("logs/*/run_id=ours/**/*.trigger.*.log"))
 
 
 def _as_airflow_2(arguments):
