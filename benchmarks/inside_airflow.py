@@ -126,7 +126,7 @@ async def capacity(airflow, who, record, quick):
 
 
 async def measure(bench):
-    for part in (wake, scale, s3, takeover, capacity):
+    for part in (scale, s3, wake, takeover, capacity):
         for who, system in NAMES.items():
             if part.__name__ in os.environ.get("PARTS", part.__name__) and who in os.environ.get("SYSTEMS", who):
                 with tempfile.TemporaryDirectory() as home:
