@@ -4,6 +4,7 @@ import base64
 import contextlib
 import io
 import os
+import sys
 import types
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any
@@ -28,12 +29,14 @@ from airflow.triggers.shared_stream import SharedStreamManager
 
 from triggerer.airflow.records import Details
 from triggerer.airflow.v3.comms import Comms
+from triggerer.airflow.v3.database import TASK_COLUMNS
 from triggerer.host import host
 
 ON_KILL_SECONDS = conf.getint("triggerer", "on_kill_timeout", fallback=30)
 _TRACED = conf.getboolean("traces", "otel_on", fallback=False)
 _NO_SPAN = contextlib.nullcontext()
 _encoder = comms._new_encoder()
+_FIELDS_SET = set(TASK_COLUMNS)
 
 
 def become_client() -> None:
@@ -83,8 +86,12 @@ def make_trigger(cls: type, kwargs: dict[str, Any], details: Details) -> Any:
 
 
 def _task_of(columns: dict[str, Any]) -> Any:
+    """There is one for each wait, so what they have in common is shared."""
+    columns |= {name: sys.intern(columns[name]) for name in ("dag_id", "run_id", "task_id")}
     # A task that deferred before an upgrade from Airflow 2 has no DAG version.
-    return TaskInstanceDTO(**columns) if columns["dag_version_id"] else TaskInstanceDTO.model_construct(**columns)
+    task = TaskInstanceDTO(**columns) if columns["dag_version_id"] else TaskInstanceDTO.model_construct(**columns)
+    object.__setattr__(task, "__pydantic_fields_set__", _FIELDS_SET)
+    return task
 
 
 async def render(trigger: Any, task: dict[str, Any]) -> None:
