@@ -40,11 +40,16 @@ async def wake(airflow, who, record, quick):
     airflow.configure(SCHEDULER__SCHEDULER_HEARTBEAT_SEC=5)
     await asyncio.gather(airflow.start_scheduler(), getattr(airflow, who)())
     await airflow.seed([{"act": "never"}])  # The first trigger of a class pays for its import.
-    await airflow.start_repeats(count, times=1, after=15)
+    await database.execute("update task_instance set pool = 'closed' where dag_id = 'repeats'")
+    await airflow.start_repeats(count, times=1, after=18)
+    for number in range(count):  # One at a time, so that no wake waits for another's worker.
+        await database.execute("update task_instance set pool = 'default_pool' where task_id = $1", f"t{number}")
+        await asyncio.sleep(1.3)
     await airflow.until_marked("resumed", count)
     await listener.close()
 
     def median_ms(work, seconds):
+        print(work, [round(each * 1000, 1) for each in seconds])
         record(f"in Airflow: {work}, median", statistics.median(seconds) * 1000, "ms")
 
     started = [mark for mark in airflow.marks("started") if isinstance(mark["name"], str)]
