@@ -4,8 +4,6 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from airflow import DAG
-from airflow.providers.amazon.aws.triggers.s3 import S3KeyTrigger
-from airflow.providers.http.triggers.http import HttpSensorTrigger
 from airflow.triggers.base import StartTriggerArgs
 from probes import IS_3, Probe, mark
 
@@ -68,6 +66,18 @@ def probe(name, act, value=None, **options):
     return Defer(task_id=name, make=lambda _: Probe(name, act, value), **options)
 
 
+def s3(*arguments, **options):
+    from airflow.providers.amazon.aws.triggers.s3 import S3KeyTrigger  # At the top it would slow every task.
+
+    return S3KeyTrigger(*arguments, poke_interval=1, **options)
+
+
+def http(context):
+    from airflow.providers.http.triggers.http import HttpSensorTrigger
+
+    return HttpSensorTrigger("ready", poke_interval=1)
+
+
 def external(context):
     run = context["dag_run"]
     runs = {"run_ids": [run.run_id]} if IS_3 else {"execution_dates": [run.logical_date]}
@@ -84,8 +94,8 @@ with DAG("common", schedule=None, start_date=START):
     probe("marked", "never")
     FromTrigger(task_id="from_trigger")
     Defer(task_id="time", make=lambda _: DateTimeTrigger(START))
-    Defer(task_id="s3", make=lambda _: S3KeyTrigger("lake", "in/a.csv", poke_interval=1))
-    Defer(task_id="http", make=lambda _: HttpSensorTrigger("ready", poke_interval=1))
+    Defer(task_id="s3", make=lambda _: s3("lake", "in/a.csv"))
+    Defer(task_id="http", make=http)
     Defer(task_id="external", make=external)
 
 with DAG("rare", schedule=None, start_date=START):
@@ -96,8 +106,8 @@ with DAG("rare", schedule=None, start_date=START):
     probe("skips", "end", "TaskSkippedEvent")
     probe("times_out", "never", timeout=timedelta(seconds=1))
     Defer(task_id="time_ends", make=lambda _: DateTimeTrigger(START, end_from_trigger=True))
-    Defer(task_id="s3_pattern", make=lambda _: S3KeyTrigger("lake", "in/*.csv", wildcard_match=True, poke_interval=1))
-    Defer(task_id="s3_denied", make=lambda _: S3KeyTrigger("denied", "a", poke_interval=1))
+    Defer(task_id="s3_pattern", make=lambda _: s3("lake", "in/*.csv", wildcard_match=True))
+    Defer(task_id="s3_denied", make=lambda _: s3("denied", "a"))
 
 with DAG("repeats", schedule=None, start_date=START):
     for number in range(100):
