@@ -49,7 +49,6 @@ async def wake(airflow, who, record, quick):
     await listener.close()
 
     def median_ms(work, seconds):
-        print(work, [round(each * 1000, 1) for each in seconds])
         record(f"in Airflow: {work}, median", statistics.median(seconds) * 1000, "ms")
 
     started = [mark for mark in airflow.marks("started") if isinstance(mark["name"], str)]
