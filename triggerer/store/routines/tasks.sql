@@ -18,12 +18,13 @@ create or replace function keeps_slot(pool_name text) returns boolean language s
 return coalesce((select include_deferred from pool where generation = (select number from generation) and name = pool_name), false);
 
 -- Gives paused tasks their slots, or takes them away, as their pools have it. Whoever changes `holds` changes `held`.
+-- A pending one has none, even if it has started: the task that it waits for may need them.
 create or replace function update_holds(ids bigint[]) returns void language plpgsql as $$
 begin
     with changed as (
         update task set holds = not holds
         where id = any(ids) and state <> 'running' and not has_ended(state)
-            and holds <> (first_started is not null and keeps_slot(pool))
+            and holds <> (state <> 'pending' and first_started is not null and keeps_slot(pool))
         returning pool, case when holds then pool_slots else -pool_slots end as slots
     )
     update pool p set held = held + c.slots from (select pool, sum(slots) as slots from changed group by pool) c
@@ -103,11 +104,16 @@ begin
             update task t set state = o.kind::task_state, result = o.value, error = o.error,
                 event_token = case when o.kind = 'success' and o.token <> t.token then o.token else t.event_token end,
                 since = now(), trail = stamp(t.trail, o.kind::task_state), holds = false, woken = false, due_at = null,
-                method = null, kwargs = null, sensor = null, event = null, memory = null
+                method = null, kwargs = null, sensor = null, event = null, memory = null,
+                -- One that had gone back to wait for an upstream task is reset with it, as if it had never started.
+                first_started = case when t.state <> 'pending' then t.first_started end
             from unnest(ends) o, graph_task g, task was
             where t.id = o.id and g.graph = t.graph and g.position = position_of(t.id) and was.id = o.id
             returning t.id, t.state, g.downstream = '{}' as leaf, g.callbacks <> '{}' or g.outlets <> '{}' as special,
-                t.pool, t.pool_slots, was.holds
+                t.pool, t.pool_slots, was.holds, was.state as was
+        ), abandoned as (
+            -- A step's wait that was handed back, or that an exception in the task's own code cut short.
+            delete from trigger where id = any(array(select id from done where was in ('pending', 'queued', 'running')))
         ), freed as (
             update pool p set held = held - f.slots
             from (select pool, sum(pool_slots) as slots from done where holds group by pool) f
@@ -194,6 +200,7 @@ end $$;
 
 -- Tasks go back to wait for a worker, in the same try: until `due`, or at once if that is null.
 create or replace function put_back(outcomes outcome[]) returns void language plpgsql as $$
+declare ids bigint[] := array(select id from unnest(outcomes));
 begin
     update task t set (state, trail) = (
             select next, stamp(t.trail, next)
@@ -204,9 +211,9 @@ begin
         missing_since = case when o.kind = 'missing' then missing_from(t.missing_since, t.refused_at, o.value::float8) end
     from unnest(outcomes) o where t.id = o.id;
     -- The next step takes the wait over, unless it was within the code of this one.
-    delete from trigger w using unnest(outcomes) o, task t where w.id = o.id and t.id = o.id and not awaits_event(t);
-    update trigger w set token = null from unnest(outcomes) o where w.id = o.id;
-    perform update_holds(array(select id from unnest(outcomes))), hint('due');
+    delete from trigger where id = any(array(select id from task t where id = any(ids) and not awaits_event(t)));
+    update trigger set token = null where id = any(ids);
+    perform update_holds(ids), hint('due');
 end $$;
 
 -- Carries out outcomes of one kind:
