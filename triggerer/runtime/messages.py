@@ -232,7 +232,7 @@ Answer = Done | Called | Inspected
 _ToPooled = Step | StepBatch | Call | RunCallback | Inspect | Prepare | Forget
 ToChild = _ToPooled | Adopt | Drop | Nudge | Announce | Stored | Reload | Stop | Reply
 _FromPooled = Answer | Prepared | Loaded | Waiting | Spent
-ToNode = _FromPooled | News | Renew | Report | Ask | Forward | Withdraw | Counts | Stuck | Opened | Stopped
+ToNode = _FromPooled | News | Renew | Report | Ask | Forward | Withdraw | Counts | Stuck | Opened | Stopped | Reply
 
 _LENGTH = struct.Struct("<I")
 pack = msgspec.msgpack.Encoder().encode

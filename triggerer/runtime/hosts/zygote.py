@@ -39,6 +39,10 @@ POOLED, LOOP = b"p", b"l"
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
+#: The kinds of child that run an event loop. A program that calls `main` may change them first.
+LOOP_HOSTS: dict[bytes, type[LoopHost]] = {LOOP: LoopHost}
+
+
 class _CurrentStderr:
     def write(self, text: str) -> Any:
         return sys.stderr.write(text)
@@ -74,8 +78,8 @@ def _child(kind: bytes, descriptors: list[int], folder: Path, to_zygote: socket.
         modules.use_folder(folder)
         own: LoopHost | PooledHost
         report_inputs(folder, lambda opened: own.send(opened))
-        if kind == LOOP:
-            host.install(own := LoopHost(*sockets))
+        if kind in LOOP_HOSTS:
+            host.install(own := LOOP_HOSTS[kind](*sockets))
             uvloop.run(own.serve(folder, descriptors[3]))
         surroundings = Surroundings()
         while True:
