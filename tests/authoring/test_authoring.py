@@ -19,7 +19,7 @@ def read(tmp_path):
     def read(source):
         (tmp_path / "flow.py").write_bytes(source if isinstance(source, bytes) else f"{HEAD}    {source}\n".encode())
         modules.use_folder(tmp_path)
-        return inspect_file("flow.py", tmp_path)
+        return inspect_file("flow.py")
 
     return read
 

@@ -219,7 +219,7 @@ from triggerer.loading import modules
 from triggerer.runtime.dag_files.inspecting import inspect_file
 
 modules.use_folder(folder := Path(sys.argv[1]))
-print(json.dumps({file: inspect_file(file, folder).error for file in sys.argv[2:]}))
+print(json.dumps({file: inspect_file(file).error for file in sys.argv[2:]}))
 """
 
 
