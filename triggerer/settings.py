@@ -65,6 +65,10 @@ class Settings:
     gates: bool = _setting(True, "Whether Airflow's time, external-task, S3 and HTTP waits use our shared checks.")
     leak_mib: int = _setting(1024, "MiB that a loop of Airflow's triggers may grow by with no more waits.", least=1)
     log_host: str = _setting("", "Address that Airflow's log server listens on. With none, every interface.")
+    defer_sensors: str = _setting("", "Globs of the Airflow DAGs whose sensors defer, separated by commas.")
+    defer_sensors_except: str = _setting("", "Globs of Airflow DAGs, DAG.TASK names or classes that are left alone.")
+    defer_sensors_anyway: str = _setting("", "Globs of Airflow DAGs, DAG.TASK names or classes that defer in doubt.")
+    worker_check_interval: float = _setting(1800.0, "Seconds between a deferred Airflow sensor's checks on a worker.")
     log_format: str = _setting("auto", "auto is text on a terminal, else json.", choices=("auto", "text", "json"))
     log_level: str = _setting("info", "The least level that is logged.", choices=("debug", "info", "warning", "error"))
 

@@ -20,7 +20,11 @@ from triggerer.wording import printable
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 DATABASE_SETTINGS = ("database_url", "database_ca", "home")
 AIRFLOW_SETTINGS = ("wake_hold", "gates", "leak_mib", "log_host")
-ALL_SETTINGS = tuple(field.name for field in dataclasses.fields(Settings) if field.name not in AIRFLOW_SETTINGS)
+#: Airflow's workers read these, so no command has a flag for them.
+POLICY_SETTINGS = ("defer_sensors", "defer_sensors_except", "defer_sensors_anyway", "worker_check_interval")
+ALL_SETTINGS = tuple(
+    field.name for field in dataclasses.fields(Settings) if field.name not in AIRFLOW_SETTINGS + POLICY_SETTINGS
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 Command = Callable[..., Coroutine[Any, Any, int | None]]

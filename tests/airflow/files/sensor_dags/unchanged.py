@@ -1,0 +1,205 @@
+"""Ordinary Airflow sensors that know nothing of the policy. Each DAG is made twice, to run with it on and off."""
+
+import json
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from airflow import DAG, __version__
+from airflow.decorators import task
+from airflow.exceptions import AirflowException, AirflowFailException, AirflowSkipException
+from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
+from airflow.providers.http.sensors.http import HttpSensor
+from airflow.sensors.base import BaseSensorOperator, PokeReturnValue
+from airflow.sensors.external_task import ExternalTaskSensor
+from airflow.sensors.filesystem import FileSensor
+
+if __version__ < "3":
+    from airflow.datasets import Dataset as Asset
+    from airflow.hooks.base import BaseHook
+else:
+    from airflow.sdk import Asset, BaseHook
+
+HOME = Path(os.environ["AIRFLOW_HOME"])
+SIDE = os.environ.get("SIDE", "worker")
+SEEN = []
+
+
+def mark(what, ti, **more):
+    name = f"{ti.dag_id}.{ti.task_id}" + (f"[{ti.map_index}]" if ti.map_index >= 0 else "")
+    with (HOME / "marks").open("a") as file:
+        file.write(json.dumps({"what": what, "name": name, "run": ti.run_id, "side": SIDE, **more}) + "\n")
+
+
+def count(ti):
+    """Which check of this try this is."""
+    mark("check", ti)
+    with (HOME / f"{ti.dag_id}.{ti.run_id}.{ti.task_id}.{ti.map_index}.{ti.try_number}.count").open("a") as file:
+        file.write(".")
+        return file.tell()
+
+
+class Third(BaseSensorOperator):
+    template_fields = ("value",)
+
+    def __init__(self, value=None, then=None, **kwargs):
+        super().__init__(**kwargs)
+        self.value, self.then = value, then
+
+    def poke(self, context):
+        return count(context["ti"]) >= 3 and PokeReturnValue(True, self.then(context) if self.then else self.value)
+
+
+class Never(BaseSensorOperator):
+    def poke(self, context):
+        return count(context["ti"]) < 0
+
+
+class Gated(BaseSensorOperator):
+    """Counts its checks on itself, and passes once the gate is open."""
+
+    def __init__(self, number=0, **kwargs):
+        super().__init__(**kwargs)
+        self.number, self.checks = number, 0
+
+    def poke(self, context):
+        count(context["ti"])
+        self.checks += 1
+        return PokeReturnValue(os.access(HOME / "gate", os.F_OK), self.checks)
+
+
+class Remembering(BaseSensorOperator):
+    """Its first check changes nothing."""
+
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.seen = []
+
+    def poke(self, context):
+        if count(context["ti"]) > 1:
+            self.seen.append(self.mode)
+        return PokeReturnValue(len(self.seen) == 3 or self.mode == "reschedule" and len(self.seen), self.seen)
+
+
+class Counting(BaseSensorOperator):
+    def __init__(self, counter=None, **kwargs):
+        super().__init__(**kwargs)
+        self.counter = counter
+
+    def poke(self, context):
+        mark("check", context["ti"])
+        self.counter = self.counter or iter(range(1, 10))
+        return next(self.counter) == 3
+
+
+class OwnExecute(Third):
+    def execute(self, context):
+        return [super().execute(context), "after"]
+
+
+def raising(error, tries=9, side=None):
+    def then(context):
+        if context["ti"].try_number <= tries and side in (None, SIDE):
+            raise error
+        return "fine"
+
+    return then
+
+
+def crashing(context):
+    if SIDE == "triggerer":
+        os._exit(3)
+
+
+def telling(context):
+    password = BaseHook.get_connection("stored").password
+    print("printed", password, "on the", SIDE)
+    context["task"].log.info("logged %s on the %s", password, SIDE)
+    return len(password)
+
+
+def with_outlet(context):
+    context["outlet_events"][context["task"].outlets[0]].extra = {"rows": 3}
+
+
+def in_a_global(ti):
+    mark("check", ti)
+    SEEN.append(1)
+    return len(SEEN) == 3
+
+
+def in_an_argument(seen, ti):
+    mark("check", ti)
+    seen.append(1)
+    return PokeReturnValue(len(seen) == 3, seen)
+
+
+def ended(context):
+    mark("callback", context["ti"], error=type(context.get("exception")).__name__)
+
+
+def common():
+    Third(task_id="templates", value="{{ ds }} {{ var.value.colour }} {{ conn.stored.host }}")
+    Third(task_id="secret", then=telling, on_success_callback=ended)
+    Third(task_id="only_on_a_worker", then=raising(OSError("no route"), side="triggerer"), never_fail=True)
+    Remembering(task_id="state")
+    Never(task_id="short_timeout", timeout=5, retries=1)
+
+
+def rare():
+    up = task(task_id="up")(lambda: ["a", "b"])()
+    Third(task_id="reschedule", mode="reschedule", value=(datetime(2026, 1, 1, tzinfo=UTC), {"a": {1}}))
+    Third(task_id="push", then=lambda context: context["ti"].xcom_push("extra", 7))
+    up >> Third(task_id="pull", then=lambda context: context["ti"].xcom_pull(task_ids="up"))
+    Third.partial(task_id="mapped").expand(value=up)
+    task(task_id="down")(lambda item: item).expand(item=Third(task_id="to_map", value=[1, 2]).output)
+    task.sensor(task_id="decorated")(lambda items, ti=None: PokeReturnValue(count(ti) >= 3, items))(up)
+    task.sensor(task_id="in_an_argument")(in_an_argument)(seen=[])
+    task.sensor(task_id="in_a_global")(in_a_global)()
+    Third(task_id="outlet", then=with_outlet, outlets=[Asset(f"x://{up.operator.dag_id}/out")])
+    Remembering(task_id="no_state", mode="reschedule")
+    Counting(task_id="unstorable")
+    Third(task_id="crash", then=crashing)
+    Third(task_id="rescheduled_back", mode="reschedule", then=raising(OSError(), side="triggerer"))
+    Third(task_id="differs", value=SIDE)
+    Third(task_id="own_pod", executor_config={"pod": 1})
+    Third(task_id="left_out")
+    OwnExecute(task_id="own_execute")
+    FileSensor(task_id="file", filepath=__file__)
+    last = Third(task_id="last")
+    ExternalTaskSensor(
+        task_id="external", external_dag_id=last.dag_id, external_task_id="last", execution_date_fn=lambda day: day
+    )
+    S3KeySensor(task_id="s3", bucket_key="s3://lake/other", check_fn=lambda files, ti, **_: count(ti) >= 3)
+    HttpSensor(task_id="http", endpoint="ready", response_check=lambda response, ti: count(ti) >= 3)
+
+
+def verdicts():
+    for flag in ("plain", "soft_fail", "never_fail"):
+        flags = {"retries": 1} | ({} if flag == "plain" else {flag: True})
+        Never(task_id=f"short_timeout_{flag}", timeout=5, exponential_backoff=True, **flags)
+        Third(task_id=f"fail_{flag}", then=raising(AirflowFailException("x")), **flags)
+        Third(task_id=f"skip_{flag}", then=raising(AirflowSkipException("x")), **flags)
+        Third(task_id=f"error_{flag}", then=raising(AirflowException("x")), **flags)
+        Third(task_id=f"short_silent_{flag}", then=raising(KeyError("x")), silent_fail=True, timeout=12, **flags)
+    Third(task_id="retry", retries=1, then=raising(KeyError("x"), tries=1))
+    Never(task_id="short_rescheduled", timeout=5, mode="reschedule")
+    Never(task_id="short_execution", execution_timeout=timedelta(seconds=5), soft_fail=True)
+
+
+def gated():
+    Gated(task_id="poking")
+    Gated(task_id="rescheduling", mode="reschedule")
+
+
+def many():
+    Gated.partial(task_id="many", poke_interval=10).expand(number=list(range(500)))
+
+
+DEFAULTS = {"poke_interval": 1, "timeout": 3000, "retry_delay": timedelta(seconds=1), "on_failure_callback": ended}
+for fill in (common, rare, verdicts, gated, many):
+    for switch in ("on", "off")[: 1 if fill is many else 2]:
+        name = f"{fill.__name__}_{switch}"
+        with DAG(name, schedule=None, start_date=datetime(2026, 1, 1), default_args=DEFAULTS, max_active_tasks=512) as dag:
+            fill()
+        globals()[name] = dag
