@@ -63,12 +63,22 @@ async def test_common_sensors_end_as_they_did(airflow, who):
 
 @pytest.mark.slow
 @either_triggerer
-async def test_rare_sensors_end_as_they_did(airflow, outside, who):
+async def test_providers_sensors_end_as_they_did(airflow, outside, who):
     airflow.open("ready")
+    seen, sides, went_back = await compare(airflow, who, "providers")
+
+    assert {each["state"] for each in seen.values()} == {"success"}
+    assert (sides["s3"], sides["http"], went_back) == ("wtt", "wtt", {})
+    assert sides["external"].count("w") == 1
+
+
+@pytest.mark.slow
+@either_triggerer
+async def test_rare_sensors_end_as_they_did(airflow, who):
     seen, sides, went_back = await compare(airflow, who, "rare")
 
     assert {each["state"] for each in seen.values()} == {"success"}
-    deferred = "reschedule push mapped[0] mapped[1] to_map decorated in_an_argument outlet s3 http".split()
+    deferred = "reschedule push mapped[0] mapped[1] to_map decorated in_an_argument outlet".split()
     assert {name: sides[name] for name in deferred} == dict.fromkeys(deferred, "wtt")
     stayed = "own_pod left_out own_execute in_a_global unstorable differs".split()
     assert {name: sides[name] for name in stayed} == dict.fromkeys(stayed, "www")

@@ -31,7 +31,7 @@ from triggerer.airflow.sensors.records import (
     frame,
     read_progress,
 )
-from triggerer.airflow.sensors.rules import class_of
+from triggerer.airflow.sensors.rules import class_of, uses_its_value
 from triggerer.airflow.sensors.state import State, Unstorable, stored
 from triggerer.errors import shorten
 from triggerer.runtime.hosts.forking import serve_forks
@@ -149,7 +149,9 @@ class _Checker:
     def _answer(self, request: Check) -> Checked:
         sensor = self._sensors.pop(request.wait, None) or _Sensor(request.where, self._code)
         progress = request.progress or read_progress(version.own_xcom(sensor.ti, PROGRESS_KEY))
-        if progress is None or progress.passed:
+        if progress is None:
+            return Checked(error=f"the triggerer cannot find its XCom {PROGRESS_KEY}")
+        if progress.passed:
             return Checked(progress)
         pokes = sensor.task.mode == "poke"
         if pokes and sensor.state.digest(progress.started) != progress.arguments:
@@ -180,6 +182,7 @@ class _Checker:
         """It is stored at once, so that whoever takes the wait next does not repeat the check."""
         if not finish:
             progress.state = sensor.state.changes(strict=False)
+        if uses_its_value(sensor.task):
             try:
                 progress.value = stored(value)
             except Unstorable as error:

@@ -1,5 +1,6 @@
 """Which sensors defer, and why the others are left alone."""
 
+import dis
 import inspect
 from collections.abc import Iterator
 from datetime import timedelta
@@ -36,6 +37,10 @@ def class_of(task: Any) -> Any:
     return vars(cls).get("_unconverted", cls)
 
 
+def is_sensor(task: Any) -> bool:
+    return isinstance(task.operator_class, type) and issubclass(task.operator_class, version.BaseSensorOperator)
+
+
 def _matches(name: str, *candidates: str) -> bool:
     patterns = [pattern.strip() for pattern in setting(name).split(",")]
     return any(fnmatchcase(candidate, pattern) for pattern in patterns if pattern for candidate in candidates)
@@ -69,9 +74,8 @@ def class_obstacle(cls: Any) -> str | None:
         return "it has no poke method"
     if _owner(cls, "resume_execution") is not version.BaseSensorOperator:
         return "it has its own resume_execution"
-    for base in _overriders_of_execute(cls):
-        if "execute" not in inspect.unwrap(vars(base)["execute"]).__code__.co_names:
-            return "its execute does not use Airflow's loop of checks"
+    if any("execute" not in code.co_names for code in _code_of_execute(cls)):
+        return "its execute does not use Airflow's loop of checks"
     return None
 
 
@@ -81,6 +85,8 @@ def class_doubt(cls: Any) -> str | None:
         return "it looks at a worker's own disk"
     if not all(map(is_airflows, _overriders_of_execute(cls))):
         return "it has its own execute"
+    if any(step.opname == "STORE_ATTR" for code in _code_of_execute(cls) for step in dis.get_instructions(code)):
+        return "its execute sets up state, which every check would set up again"
     if not is_airflows(_owner(cls, "pre_execute")):
         return "its pre_execute would run on workers only"
     return None
@@ -88,6 +94,10 @@ def class_doubt(cls: Any) -> str | None:
 
 def _overriders_of_execute(cls: Any) -> list[Any]:
     return [base for base in cls.__mro__[: cls.__mro__.index(version.BaseSensorOperator)] if "execute" in vars(base)]
+
+
+def _code_of_execute(cls: Any) -> list[Any]:
+    return [inspect.unwrap(vars(base)["execute"]).__code__ for base in _overriders_of_execute(cls)]
 
 
 def option(task: Any, name: str) -> Any:
@@ -137,19 +147,28 @@ def _doubts(task: Any) -> Iterator[str]:
         names = set(function.__code__.co_names)
         if names & _FILE_CALLS or ("exists" in names and names & {"path", "Path"}):
             yield f"{function.__name__} seems to look at a worker's own disk"
+        if holds_a_worker and names & {"monotonic", "perf_counter"}:
+            yield f"{function.__name__} reads a clock that differs between machines"
 
 
 def needs_a_worker_to_finish(task: Any) -> bool:
     """Whether Airflow does more for this sensor's success than store its state and its value."""
     return bool(
-        task.on_success_callback
+        uses_its_value(task)
+        or task.on_success_callback
         or task.outlets
         or task.inlets
-        or task.multiple_outputs
         or task.map_index_template
         or task.operator_extra_links
+        or version.get_listener_manager().has_listeners
+    )
+
+
+def uses_its_value(task: Any) -> bool:
+    """Whether a worker does more with what this sensor returns than store it."""
+    return bool(
+        task.multiple_outputs
         or task._post_execute_hook
         or _owner(type(task), "post_execute") is not version.BaseOperator
         or next(task.dag.task_dict[task.task_id].iter_mapped_dependants(), None)
-        or version.get_listener_manager().has_listeners
     )

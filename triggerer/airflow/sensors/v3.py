@@ -140,7 +140,7 @@ def _is_answered(kind: str) -> bool:
 
 
 def _packed(message: Any, raised: bool = False) -> Relayed:
-    return Relayed(type(message).__name__, comms._new_encoder().encode(message.model_dump()), raised)
+    return Relayed(type(message).__name__, comms._new_encoder().encode(message.model_dump(by_alias=True)), raised)
 
 
 def _unpacked(message: Relayed) -> Any:

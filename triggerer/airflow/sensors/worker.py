@@ -1,6 +1,7 @@
 """What a converted sensor does on a worker: its first check, and every verdict but a pass."""
 
 import functools
+import logging
 import time
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
@@ -21,9 +22,12 @@ _airflows_resume = version.BaseSensorOperator.resume_execution
 def adopt(task: Any) -> None:
     # Also with the setting off: a wait that began while it was on must still be able to resume.
     version.BaseSensorOperator.resume_execution = _resume_execution
-    if rules.is_selected(task) and not rules.reason_to_stay(task):
-        attribute = "operator_class" if hasattr(task, "partial_kwargs") else "__class__"
-        object.__setattr__(task, attribute, _converted(rules.class_of(task)))
+    try:
+        if rules.is_selected(task) and not rules.reason_to_stay(task):
+            attribute = "operator_class" if hasattr(task, "partial_kwargs") else "__class__"
+            object.__setattr__(task, attribute, _converted(rules.class_of(task)))
+    except Exception:  # Airflow would drop the whole DAG.
+        logging.getLogger(__name__).exception("%s.%s cannot be converted, and is left alone", task.dag_id, task.task_id)
 
 
 @functools.cache

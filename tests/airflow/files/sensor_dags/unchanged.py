@@ -8,17 +8,14 @@ from pathlib import Path
 from airflow import DAG, __version__
 from airflow.decorators import task
 from airflow.exceptions import AirflowException, AirflowFailException, AirflowSkipException
-from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
-from airflow.providers.http.sensors.http import HttpSensor
 from airflow.sensors.base import BaseSensorOperator, PokeReturnValue
-from airflow.sensors.external_task import ExternalTaskSensor
-from airflow.sensors.filesystem import FileSensor
 
 if __version__ < "3":
     from airflow.datasets import Dataset as Asset
     from airflow.hooks.base import BaseHook
+    from airflow.utils.dag_parsing_context import get_parsing_context
 else:
-    from airflow.sdk import Asset, BaseHook
+    from airflow.sdk import Asset, BaseHook, get_parsing_context
 
 HOME = Path(os.environ["AIRFLOW_HOME"])
 SIDE = os.environ.get("SIDE", "worker")
@@ -165,10 +162,23 @@ def rare():
     Third(task_id="own_pod", executor_config={"pod": 1})
     Third(task_id="left_out")
     OwnExecute(task_id="own_execute")
+
+
+def providers():
+    from airflow.providers.amazon.aws.sensors.s3 import S3KeySensor
+    from airflow.providers.http.sensors.http import HttpSensor
+    from airflow.sensors.external_task import ExternalTaskSensor
+    from airflow.sensors.filesystem import FileSensor
+
     FileSensor(task_id="file", filepath=__file__)
     last = Third(task_id="last")
+
+    def same_day(day, ti):
+        count(ti)
+        return day
+
     ExternalTaskSensor(
-        task_id="external", external_dag_id=last.dag_id, external_task_id="last", execution_date_fn=lambda day: day
+        task_id="external", external_dag_id=last.dag_id, external_task_id="last", execution_date_fn=same_day
     )
     S3KeySensor(task_id="s3", bucket_key="s3://lake/other", check_fn=lambda files, ti, **_: count(ti) >= 3)
     HttpSensor(task_id="http", endpoint="ready", response_check=lambda response, ti: count(ti) >= 3)
@@ -197,9 +207,11 @@ def many():
 
 
 DEFAULTS = {"poke_interval": 1, "timeout": 3000, "retry_delay": timedelta(seconds=1), "on_failure_callback": ended}
-for fill in (common, rare, verdicts, gated, many):
+for fill in (common, rare, providers, verdicts, gated, many):
     for switch in ("on", "off")[: 1 if fill is many else 2]:
         name = f"{fill.__name__}_{switch}"
+        if get_parsing_context().dag_id not in (None, name):  # So that a worker starts sooner.
+            continue
         with DAG(name, schedule=None, start_date=datetime(2026, 1, 1), default_args=DEFAULTS, max_active_tasks=512) as dag:
             fill()
         globals()[name] = dag
