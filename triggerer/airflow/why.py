@@ -13,6 +13,8 @@ from sqlalchemy import exc
 
 from triggerer.airflow.current import version
 from triggerer.airflow.records import Job, signature
+from triggerer.airflow.sensors.history import went_back
+from triggerer.airflow.sensors.trigger import SensorTrigger
 from triggerer.airflow.services.deployment import read_deployment
 from triggerer.airflow.services.jobs import Jobs
 from triggerer.errors import UsageError, nearest, shorten
@@ -36,6 +38,7 @@ class Waiting(msgspec.Struct):
     last_check_at: datetime | None = None
     next_check_at: datetime | None = None
     note: str | None = None
+    went_back: str | None = None
 
 
 def explain(dag_id: str, task_id: str | None, run_id: str | None) -> list[Waiting]:
@@ -63,6 +66,7 @@ def explain(dag_id: str, task_id: str | None, run_id: str | None) -> list[Waitin
 
 def _explain(task: Any, live: dict[int, Job], secret: str) -> Waiting:
     waiting = Waiting(task.dag_id, task.task_id, task.run_id, task.map_index, task.state and str(task.state))
+    waiting.went_back = went_back(task) or None
     if task.state != "deferred" or not (trigger := task.trigger):
         waiting.note = "it waits for no trigger"
         return waiting
@@ -70,6 +74,8 @@ def _explain(task: Any, live: dict[int, Job], secret: str) -> Waiting:
     waiting.timeout = task.trigger_timeout and _moment(task.trigger_timeout.timestamp())
     try:
         kwargs = version.read_kwargs(trigger.encrypted_kwargs)
+        if trigger.classpath.startswith(SensorTrigger.__module__):
+            waiting.trigger, kwargs = f"the poke of its {task.operator}", {}
         waiting.arguments = {
             name: shorten(str(version.redact(value, name)), 200) for name, value in kwargs.items() if value is not None
         }
@@ -125,6 +131,7 @@ def in_words(waiting: Waiting) -> str:
         "held by": waiting.triggerer,
         "last check": waiting.last_check and f"{waiting.last_check} (at {waiting.last_check_at})",
         "next check": waiting.next_check_at,
+        "went back": waiting.went_back and f"to a worker: {waiting.went_back}",
         "note": waiting.note,
     }
     head = f"{waiting.dag_id}.{waiting.task_id}{index} of run {waiting.run_id} is {waiting.state or 'not scheduled'}"

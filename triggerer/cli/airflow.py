@@ -76,6 +76,18 @@ async def why(settings: Settings, dag_id: str, task_id: str | None, run_id: str 
 
 @airflow.command()
 @json_option
+@runs_async()
+async def report(settings: Settings, as_json: bool) -> None:
+    """Say which sensors would defer unchanged, and what they cost in the last 30 days. It changes nothing."""
+    with _importing_airflow():
+        from triggerer.airflow.sensors.report import in_words, make_report
+
+        found = make_report()
+    answer(as_json, found, in_words(found))
+
+
+@airflow.command()
+@json_option
 @runs_async("wake_hold")
 async def doctor(settings: Settings, as_json: bool) -> int:
     """Check Airflow's version, schema, key, code and settings. It exits with 1 if it finds a problem."""

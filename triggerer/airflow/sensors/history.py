@@ -14,6 +14,7 @@ from airflow.models.taskinstancehistory import TaskInstanceHistory
 from airflow.models.taskreschedule import TaskReschedule
 from airflow.utils.session import create_session
 from sqlalchemy import exists, func, select
+from sqlalchemy.orm import object_session
 
 from triggerer.airflow.sensors.records import PROGRESS_KEY
 from triggerer.airflow.task_view import KEY
@@ -41,9 +42,9 @@ def _cause(value: Any) -> str:
     return ""
 
 
-def went_back(session: Any, task: Any) -> str:
+def went_back(task: Any) -> str:
     """Why workers make this task instance's checks, if they took them back."""
-    return _cause(session.scalar(select(_xcoms.c.value).where(*_progress_of(task))))
+    return _cause(object_session(task).scalar(select(_xcoms.c.value).where(*_progress_of(task))))
 
 
 def costs(dag_ids: list[str], since: datetime) -> defaultdict[tuple[str, str], Cost]:
