@@ -62,6 +62,44 @@ async def test_common_sensors_end_as_they_did(airflow, who):
 
 
 @pytest.mark.slow
+async def test_report_and_why_say_what_would_defer_and_what_went_back(airflow):
+    await airflow.database.execute(
+        """
+        update task_instance set state = 'success', duration = 7200, end_date = now() - case run_id
+          when 'ours' then interval '1 day' else '31 days' end where task_id in ('templates', 'own_pod', 'crash');
+        update task_instance set duration = 36000 where (dag_id, task_id) = ('common_off', 'templates');
+        insert into log (dttm, event, dag_id, task_id) select now(), event, 'common_off', 'templates'
+          from unnest('{running,running,success}'::text[]) event
+        """
+    )
+    progress = json.dumps(json.dumps({"started": 0, "arguments": "", "went_back": "no route"}))
+    await airflow.database.execute(
+        f"""insert into xcom (dag_run_id, dag_id, run_id, task_id, map_index, key, timestamp, value)
+        select id, dag_id, run_id, 'crash', -1, 'triggerer_wait', now(), '{progress}' from dag_run
+        where (dag_id, run_id) = ('rare_on', 'ours')"""
+    )
+
+    code, text, errors = await airflow.command("triggerer", "airflow", "report", "--json", **ON)
+    assert code == 0, errors
+    sensors = {f"{each['dag_id']}.{each['task_id']}": each for each in json.loads(text)["sensors"]}
+    first = next(iter(sensors.values()))
+    assert (first["task_id"], first["slot_hours"], first["worker_starts"]) == ("templates", 10, 2)
+    assert first["would_defer"] and not first["selected"] and sensors["rare_on.mapped"]["would_defer"]
+    assert (sensors["rare_on.crash"]["went_back"], sensors["rare_on.crash"]["slot_hours"]) == ({"no route": 1}, 0)
+    assert {name: each["reason"] for name, each in sensors.items() if each["selected"] and each["reason"]} == {
+        "rare_on.own_pod": "it has its own executor_config",
+        "rare_on.own_execute": "it has its own execute",
+        "rare_on.left_out": "TRIGGERER_DEFER_SENSORS_EXCEPT names it",
+        "providers_on.file": "it looks at a worker's own disk",
+    }
+    _, text, _ = await airflow.command("triggerer", "airflow", "report")
+    (airflow.home / "report.txt").write_text(text)
+    assert "rare_on.crash, 1 of 1 time: no route" in text and text.endswith("TRIGGERER_DEFER_SENSORS=common_off\n")
+    _, text, errors = await airflow.command("triggerer", "airflow", "why", "rare_on", "crash", "--run-id", "ours")
+    assert "to a worker: no route" in text, errors
+
+
+@pytest.mark.slow
 @either_triggerer
 async def test_providers_sensors_end_as_they_did(airflow, outside, who):
     airflow.open("ready")
@@ -78,9 +116,9 @@ async def test_rare_sensors_end_as_they_did(airflow, who):
     seen, sides, went_back = await compare(airflow, who, "rare")
 
     assert {each["state"] for each in seen.values()} == {"success"}
-    deferred = "reschedule push mapped[0] mapped[1] to_map decorated in_an_argument outlet".split()
+    deferred = ["reschedule", "push", "mapped[0]", "mapped[1]", "to_map", "decorated", "in_an_argument", "outlet"]
     assert {name: sides[name] for name in deferred} == dict.fromkeys(deferred, "wtt")
-    stayed = "own_pod left_out own_execute in_a_global unstorable differs".split()
+    stayed = ["own_pod", "left_out", "own_execute", "in_a_global", "unstorable", "differs"]
     assert {name: sides[name] for name in stayed} == dict.fromkeys(stayed, "www")
     unanswered = {"pull": "does not answer"} if (who, airflow.major) == ("stock", 3) else {}
     causes = {"in_a_global": "SEEN", "unstorable": "self.counter", "differs": "arguments", "crash": "crashed"}
@@ -144,3 +182,24 @@ async def test_with_every_triggerer_killed_workers_take_the_waits_back(airflow, 
     checks, progress = await finish_gated(airflow, who)
     assert len(airflow.sides("gated_on", who, "poking")) - checks in (0, 1)  # The kill may have cut one short.
     assert all("no triggerer" in each["went_back"] for each in progress.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("major", [3])
+async def test_a_thousand_waits_outlive_a_killed_triggerer_and_end_with_no_worker(airflow):
+    await airflow.start_scheduler(**ON)
+    await airflow.start_run("many_on", "ours")
+    await until(lambda: airflow.count("deferred"), PATIENCE, 0.5)
+    for process in airflow.processes:  # From here on there is no worker, and no scheduler to mind the copies.
+        process.kill()
+    await airflow.multiply("many_on", "ours", 999)
+    first = await airflow.triggerer("ours")
+    await airflow.until_marked("check", 1001)
+    first.kill()
+    await airflow.triggerer("ours")
+    airflow.open("gate")
+    await airflow.until_none_deferred(0.5)
+
+    seen, _ = await airflow.outcomes("many_on", "ours")
+    assert [(each["state"], each["tries"]) for each in seen.values()] == [("success", 1)] * 1000
+    assert sum(each["xcoms"]["return_value"] >= 3 for each in seen.values()) > 900  # Its state came along.

@@ -13,6 +13,28 @@ select task_id || case when map_index >= 0 then '[' || map_index || ']' else '' 
     xcom.map_index) = (task.dag_id, task.run_id, task.task_id, task.map_index))
 from task_instance task where (dag_id, run_id) = ($1, $2)
 """
+_COPY = """
+with model as (
+  select * from task_instance where (dag_id, run_id) = ($1, $2)
+), numbered as (
+  select number, nextval('trigger_id_seq') as trigger_id, gen_random_uuid() as id from generate_series(0, $3 - 1) number
+), triggers as (
+  insert into trigger (id, classpath, created_date, kwargs)
+  select numbered.trigger_id, classpath, created_date, kwargs::jsonb || jsonb_build_object(
+    'due', extract(epoch from now()) + 30.0 * number / $3,
+    'where', jsonb_set((kwargs::jsonb ->> 'where')::jsonb, '{ti}', (kwargs::jsonb ->> 'where')::jsonb -> 'ti'
+      || jsonb_build_object('map_index', number, 'id', numbered.id))::text)
+  from numbered, model join trigger on trigger.id = model.trigger_id
+), tasks as (
+  insert into task_instance
+  select copy.* from numbered, task_instance one, jsonb_populate_record(one, jsonb_build_object(
+    'id', numbered.id, 'map_index', number, 'trigger_id', numbered.trigger_id)) copy
+  where (one.dag_id, one.run_id) = ($1, $2)
+)
+insert into xcom
+select copy.* from numbered, xcom, jsonb_populate_record(xcom, jsonb_build_object('map_index', number)) copy
+where (xcom.dag_id, xcom.run_id) = ($1, $2)
+"""
 
 
 class AirflowWithSensors(Airflow):
@@ -50,3 +72,7 @@ class AirflowWithSensors(Airflow):
     def sides(self, dag_id, run_id, name):
         """Where each check ran: `w` for a worker, `t` for the triggerer."""
         return "".join(mark["side"][0] for mark in self.marks_of("check", dag_id, run_id, name))
+
+    async def multiply(self, dag_id, run_id, copies):
+        """Copy a run's one deferred task, as if so many workers had each made a first check. Airflow 3 only."""
+        await self.database.execute(_COPY, dag_id, run_id, copies)

@@ -63,7 +63,9 @@ def costs(dag_ids: list[str], since: datetime) -> defaultdict[tuple[str, str], C
             for cost, seconds in totals(tries, func.sum(tries.duration), tries.end_date >= since, unconverted):
                 cost.running_seconds += seconds
         pauses = TaskReschedule
-        for cost, seconds in totals(TaskInstance, func.sum(pauses.duration), pauses.end_date >= since, joined=pauses):
+        # Airflow 3 stores the end of a check as its start too, so the task's last check stands for each.
+        lengths = func.sum(TaskInstance.duration if hasattr(pauses, "ti_id") else pauses.duration)
+        for cost, seconds in totals(TaskInstance, lengths, pauses.end_date >= since, joined=pauses):
             cost.rescheduled_seconds = float(seconds)
         for cost, starts in totals(Log, func.count(), Log.event == "running", Log.dttm >= since):
             cost.worker_starts = starts

@@ -51,7 +51,7 @@ def shape(value: Any, depth: int = _DEPTH) -> Any:
         return kind.__name__, sorted(repr(shape(each, depth - 1)) for each in value)
     if any(base.__name__ == "BaseHook" for base in kind.__mro__):
         return repr(None)
-    if is_airflows(kind):
+    if is_airflows(kind) or kind.__module__.startswith("structlog."):
         return kind.__name__
     if isinstance(value, Iterator):
         return object()  # Nothing shows whether it has advanced, so it never compares equal.
@@ -80,7 +80,7 @@ def users_functions(cls: Any, arguments: Iterable[Any]) -> list[Any]:
     while pending:
         each = pending.pop()
         each = each.func if type(each) is functools.partial else each
-        each = each.__func__ if type(each) in (staticmethod, classmethod, types.MethodType) else each
+        each = each.__func__ if isinstance(each, staticmethod | classmethod | types.MethodType) else each
         if type(each) is types.FunctionType and not is_airflows(each) and each not in found:
             found.append(each)
             near = [*_named_globals(each).values(), *_closure(each).values()]
@@ -103,7 +103,7 @@ def _closure(function: Any) -> dict[str, Any]:
 @functools.cache
 def _every_sensors() -> frozenset[str]:
     made = version.BaseSensorOperator(task_id="any").prepare_for_execution()
-    return frozenset({*vars(made), "_log", "_dag", "dag", "task_group"} - set(_PACE))
+    return frozenset({*vars(made), "_log", "_cached_logger", "_dag", "dag", "task_group"} - set(_PACE))
 
 
 class State:
@@ -132,7 +132,7 @@ class State:
 
     def shared(self) -> dict[str, Any]:
         """The globals, closures, default arguments and class attributes that users' code could change."""
-        found = {}
+        found: dict[str, Any] = {}
         for base in self._cls.__mro__:
             if not is_airflows(base) and base is not object:
                 found |= {name: value for name, value in vars(base).items() if name[:2] != "__"}

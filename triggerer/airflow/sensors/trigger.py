@@ -15,7 +15,7 @@ _ARGUMENTS = ("code", "where", "due", "until", "not_before", "check_seconds", "f
 
 
 class SensorTrigger(BaseTrigger):  # type: ignore[misc]
-    """Checks from `due` on, and wakes a worker at `until`. Its event is why the worker should keep the sensor, or ''."""
+    """Checks from `due` on, and wakes a worker at `until`. Its event is why the worker should keep it, if so."""
 
     def __init__(
         self, code: str, where: str, due: float, until: float, not_before: float, check_seconds: float, finish: bool

@@ -152,7 +152,8 @@ def all_dags() -> tuple[list[Any], dict[str, str]]:
     from airflow.dag_processing.bundles.manager import DagBundlesManager
     from airflow.dag_processing.dagbag import BundleDagBag
 
-    dags, errors = [], {}
+    dags: list[Any] = []
+    errors: dict[str, str] = {}
     for bundle in DagBundlesManager().get_all_dag_bundles():
         bundle.initialize()
         bag = BundleDagBag(dag_folder=bundle.path, bundle_path=bundle.path, bundle_name=bundle.name)

@@ -20,6 +20,8 @@ else:
 HOME = Path(os.environ["AIRFLOW_HOME"])
 SIDE = os.environ.get("SIDE", "worker")
 SEEN = []
+# Airflow fails a task that is queued again before it has seen the last worker exit.
+RESCHEDULE = {"mode": "reschedule", "poke_interval": 8}
 
 
 def mark(what, ti, **more):
@@ -55,9 +57,9 @@ class Never(BaseSensorOperator):
 class Gated(BaseSensorOperator):
     """Counts its checks on itself, and passes once the gate is open."""
 
-    def __init__(self, number=0, **kwargs):
+    def __init__(self, **kwargs):
         super().__init__(**kwargs)
-        self.number, self.checks = number, 0
+        self.checks = 0
 
     def poke(self, context):
         count(context["ti"])
@@ -75,7 +77,7 @@ class Remembering(BaseSensorOperator):
     def poke(self, context):
         if count(context["ti"]) > 1:
             self.seen.append(self.mode)
-        return PokeReturnValue(len(self.seen) == 3 or self.mode == "reschedule" and len(self.seen), self.seen)
+        return PokeReturnValue(len(self.seen) == (3 if self.mode == "poke" else 1), self.seen)
 
 
 class Counting(BaseSensorOperator):
@@ -145,7 +147,7 @@ def common():
 
 def rare():
     up = task(task_id="up")(lambda: ["a", "b"])()
-    Third(task_id="reschedule", mode="reschedule", value=(datetime(2026, 1, 1, tzinfo=UTC), {"a": {1}}))
+    Third(task_id="reschedule", **RESCHEDULE, value=(datetime(2026, 1, 1, tzinfo=UTC), {"a": {1}}))
     Third(task_id="push", then=lambda context: context["ti"].xcom_push("extra", 7))
     up >> Third(task_id="pull", then=lambda context: context["ti"].xcom_pull(task_ids="up"))
     Third.partial(task_id="mapped").expand(value=up)
@@ -154,10 +156,10 @@ def rare():
     task.sensor(task_id="in_an_argument")(in_an_argument)(seen=[])
     task.sensor(task_id="in_a_global")(in_a_global)()
     Third(task_id="outlet", then=with_outlet, outlets=[Asset(f"x://{up.operator.dag_id}/out")])
-    Remembering(task_id="no_state", mode="reschedule")
+    Remembering(task_id="no_state", **RESCHEDULE)
     Counting(task_id="unstorable")
     Third(task_id="crash", then=crashing)
-    Third(task_id="rescheduled_back", mode="reschedule", then=raising(OSError(), side="triggerer"))
+    Third(task_id="rescheduled_back", **RESCHEDULE, then=raising(OSError(), side="triggerer"))
     Third(task_id="differs", value=SIDE)
     Third(task_id="own_pod", executor_config={"pod": 1})
     Third(task_id="left_out")
@@ -193,7 +195,7 @@ def verdicts():
         Third(task_id=f"error_{flag}", then=raising(AirflowException("x")), **flags)
         Third(task_id=f"short_silent_{flag}", then=raising(KeyError("x")), silent_fail=True, timeout=12, **flags)
     Third(task_id="retry", retries=1, then=raising(KeyError("x"), tries=1))
-    Never(task_id="short_rescheduled", timeout=5, mode="reschedule")
+    Never(task_id="short_rescheduled", timeout=5, **RESCHEDULE)
     Never(task_id="short_execution", execution_timeout=timedelta(seconds=5), soft_fail=True)
 
 
@@ -203,7 +205,7 @@ def gated():
 
 
 def many():
-    Gated.partial(task_id="many", poke_interval=10).expand(number=list(range(500)))
+    Gated(task_id="many", poke_interval=30)
 
 
 DEFAULTS = {"poke_interval": 1, "timeout": 3000, "retry_delay": timedelta(seconds=1), "on_failure_callback": ended}
@@ -212,6 +214,6 @@ for fill in (common, rare, providers, verdicts, gated, many):
         name = f"{fill.__name__}_{switch}"
         if get_parsing_context().dag_id not in (None, name):  # So that a worker starts sooner.
             continue
-        with DAG(name, schedule=None, start_date=datetime(2026, 1, 1), default_args=DEFAULTS, max_active_tasks=512) as dag:
+        with DAG(name, schedule=None, start_date=datetime(2026, 1, 1), default_args=DEFAULTS) as dag:
             fill()
         globals()[name] = dag
