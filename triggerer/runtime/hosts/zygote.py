@@ -1,16 +1,16 @@
 """Forks a node's child processes, and kills them all when the node is gone.
 
 It has our code imported and none of the user's, so a child starts in a few milliseconds and shares that memory.
-The node sends one byte, the kind of child, with its descriptors. The answers are a pid and an exit code.
+The node sends one byte, the kind of child, with its descriptors, and is told each exit code. On Linux the zygote also
+adopts the forks that outlive a parent, which does have users' code imported: see
+ `roles/children/parents.py`.
 """
 
 import contextlib
 import ctypes
 import faulthandler
-import gc
 import logging
 import os
-import select
 import signal
 import socket
 import struct
@@ -25,17 +25,18 @@ from triggerer import host
 from triggerer.authoring import decorators  # noqa: F401
 from triggerer.loading import modules
 from triggerer.runtime import messages
-from triggerer.runtime.dag_files import preload
 from triggerer.runtime.dag_files.inputs import report_inputs
+from triggerer.runtime.hosts.forking import PID, serve_forks
 from triggerer.runtime.hosts.loop import LoopHost
 from triggerer.runtime.hosts.pooled import PooledHost
 from triggerer.runtime.hosts.progress import CELL_BYTES
+from triggerer.runtime.hosts.surroundings import Surroundings
 from triggerer.settings import from_environment
 
 NEWS = struct.Struct("ii")
-STARTED = 1 << 20  # In place of an exit code.
-POOLED, READER, LOOP = b"p", b"r", b"l"  # A reader is a pooled process that is about to read one of many DAG files.
-_PR_SET_PDEATHSIG = 1
+_BORN = 1 << 20  # In place of an exit code.
+POOLED, LOOP = b"p", b"l"
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 #: The kinds of child that run an event loop. A program that calls `main` may change them first.
@@ -47,33 +48,51 @@ class _CurrentStderr:
         return sys.stderr.write(text)
 
 
-def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
+def _settle(descriptors: list[int], to_zygote: socket.socket) -> tuple[socket.socket, socket.socket]:
+    """Make a fork a child of the node's, and give its inbox and outbox."""
+    inbox, outbox, output, notes, _, _ = descriptors
+    os.setpgid(0, 0)  # So that one signal reaches all that it starts.
+    to_zygote.send(NEWS.pack(os.getpid(), _BORN))
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    # The node asks where a process is stuck with SIGUSR1. This answers even when Python cannot run.
+    os.lseek(notes, CELL_BYTES, os.SEEK_SET)
+    faulthandler.register(signal.SIGUSR1, notes, all_threads=False)
+    faulthandler.enable(notes, all_threads=False)
+    os.write(inbox, PID.pack(os.getpid()))
+    return socket.socket(fileno=inbox), socket.socket(fileno=outbox)
+
+
+def _child(kind: bytes, descriptors: list[int], folder: Path, to_zygote: socket.socket) -> NoReturn:
+    def report_exit(pid: int, code: int) -> None:
+        to_zygote.send(NEWS.pack(pid, code))
+
     code = 1
     try:
-        inbox, outbox, output, notes, channel, unread = descriptors
-        os.setpgid(0, 0)  # So that one signal reaches all that it starts.
         if _libc:
             _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        for descriptor in descriptors:
-            os.set_inheritable(descriptor, False)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        signal.set_wakeup_fd(-1)
-        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
-            signal.signal(number, signal.SIG_DFL)
-        # The node asks where a process is stuck with SIGUSR1. This answers even when Python cannot run.
-        os.lseek(notes, CELL_BYTES, os.SEEK_SET)
-        faulthandler.register(signal.SIGUSR1, notes, all_threads=False)
-        faulthandler.enable(notes, all_threads=False)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        sockets = _settle(descriptors, to_zygote)
         modules.use_folder(folder)
-        sockets = socket.socket(fileno=inbox), socket.socket(fileno=outbox)
-        own = LOOP_HOSTS[kind](*sockets) if kind in LOOP_HOSTS else PooledHost(*sockets)
-        host.install(own)
-        report_inputs(folder, own.send)
-        if isinstance(own, LoopHost):
-            uvloop.run(own.serve(folder, notes))
-        else:
-            own.serve(folder, socket.socket(fileno=channel), unread)
+        own: LoopHost | PooledHost
+        report_inputs(folder, lambda opened: own.send(opened))
+        if kind in LOOP_HOSTS:
+            host.install(own := LOOP_HOSTS[kind](*sockets))
+            uvloop.run(own.serve(folder, descriptors[3]))
+        surroundings = Surroundings()
+        while True:
+            _, _, output, notes, channel, unread = descriptors
+            host.install(own := PooledHost(*sockets))
+            with socket.socket(fileno=channel) as control, sockets[0], sockets[1]:
+                own.serve(folder, surroundings, control, unread)
+                if not (forked := serve_forks(control, report_exit, {})):  # It has become a parent.
+                    os._exit(0)
+            _, descriptors = forked
+            for inherited in (output, notes, unread):
+                os.close(inherited)
+            sockets = _settle(descriptors, to_zygote)
     except KeyboardInterrupt:
         code = 0
     except BaseException:
@@ -84,18 +103,9 @@ def _child(kind: bytes, descriptors: list[int], folder: Path) -> NoReturn:
         os._exit(code)
 
 
-def _fork() -> int:
-    """The child's pid, 0 in the child, or minus the error's number: out of processes, the others must live on."""
-    try:
-        return os.fork()
-    except OSError as error:
-        return -(error.errno or 1)
-
-
-def _kill(pid: int) -> None:
-    for kill in (os.killpg, os.kill):  # A child that was only just forked has no group yet.
-        with contextlib.suppress(OSError):
-            kill(pid, signal.SIGKILL)
+def _kill(group: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
 
 
 def main(control: socket.socket, folder: Path) -> None:
@@ -106,47 +116,40 @@ def main(control: socket.socket, folder: Path) -> None:
         stream=_CurrentStderr(),
         format="%(asctime)s %(levelname)s %(name)s: %(message)s",
     )
-    woken, waker = socket.socketpair()
-    waker.setblocking(False)
-    signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
-    # Only the node decides when to stop, also when a signal goes to every process of the service.
-    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
-        signal.signal(number, lambda *_: None)
     messages.decoder_of(messages.ToChild)
-    gc.freeze()  # Collections in a child would otherwise copy the shared pages.
-    children: set[int] = set()
+    if _libc:
+        _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    from_children, to_zygote = socket.socketpair(type=socket.SOCK_DGRAM)
+    children: set[int] = set()  # With the forks of parents.
+
+    def hear(pid: int, code: int) -> None:
+        if code == _BORN:
+            children.add(pid)
+        elif pid in children:  # Else it is one that a task left behind.
+            children.remove(pid)
+            _kill(pid)
+            control.sendall(NEWS.pack(pid, code))
+
+    def read() -> None:
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                hear(*NEWS.unpack(from_children.recv(NEWS.size, socket.MSG_DONTWAIT)))
+
+    def ended(pid: int, code: int) -> None:
+        read()
+        hear(pid, code)
+
     try:
-        while True:
-            readable = select.select([control, woken], [], [])[0]
-            if woken in readable:
-                woken.recv(4096)
-                while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                    children.discard(ended[0])
-                    with contextlib.suppress(OSError):
-                        os.killpg(ended[0], signal.SIGKILL)
-                    control.sendall(NEWS.pack(ended[0], os.waitstatus_to_exitcode(ended[1])))
-            if control in readable:
-                kind, descriptors, _, _ = socket.recv_fds(control, 1, 6)
-                if not kind:
-                    return
-                if kind == READER:
-                    preload.for_reading(folder)
-                if not (pid := _fork()):
-                    for own in (control, woken, waker):
-                        own.close()
-                    _child(kind, descriptors, folder)
-                if pid > 0:
-                    children.add(pid)
-                for descriptor in descriptors:
-                    os.close(descriptor)
-                control.sendall(NEWS.pack(pid, STARTED))
-    except ConnectionError:
-        return
+        with contextlib.suppress(ConnectionError):
+            if forked := serve_forks(control, ended, {from_children: read}):
+                _child(*forked, folder, to_zygote)
+            read()
     finally:
         for pid in children:
             _kill(pid)
-        for pid in children:
-            os.waitpid(pid, 0)
+        for pid in sorted(children):
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, 0)
 
 
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
