@@ -160,12 +160,14 @@ class _Checker:
         shared = sensor.state.shared()
         os.environ.update(sensor.variables)
         faulthandler.dump_traceback_later(request.seconds, exit=True, file=2)
+        idle_before = time.monotonic() - time.process_time()
         try:
             with version.set_current_context(sensor.context):
                 due, value = check(sensor.task, sensor.context, progress.started, on_a_worker=False)
         except (version.exceptions.AirflowSensorTimeout, version.exceptions.AirflowSkipException):
             return Checked(progress)  # Its time is up, which a worker confirms.
         faulthandler.cancel_dump_traceback_later()
+        blocked = time.monotonic() - time.process_time() - idle_before
         if due is None:
             return Checked(self._passed(sensor, progress, value, request.finish))
         sensor.state.require_unchanged(shared)
@@ -176,7 +178,7 @@ class _Checker:
             self._sensors[request.wait] = sensor
             if len(self._sensors) > _KEPT_SENSORS:
                 self._sensors.popitem(last=False)
-        return Checked(progress, due)
+        return Checked(progress, due, blocked=blocked)
 
     def _passed(self, sensor: _Sensor, progress: Progress, value: Any, finish: bool) -> Progress:
         """It is stored at once, so that whoever takes the wait next does not repeat the check."""

@@ -10,6 +10,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 
 from triggerer.airflow.sensors.current import version
@@ -70,20 +71,30 @@ class _Process:
 
 
 class _Pool:
-    """One version of the code, since a process can import only one. It grows while no check ends for a second."""
+    """One version of the code, since a process can import only one.
+
+    It grows while checks wait behind others that block. More processes would not speed up imports or computing.
+    """
 
     def __init__(self) -> None:
         self._idle: list[_Process] = []
         self._all: set[_Process] = set()
         self._turn, self._freed = asyncio.Lock(), asyncio.Event()
+        self._blocked = 0.0  # Since the pool last grew or had no queue.
 
     async def take(self) -> _Process:
+        asked = time.monotonic()
+        if not self._turn.locked() and self._idle:
+            self._blocked = 0
         async with self._turn:
-            waited = 0.0
+            first_in_line = time.monotonic()
             while not self._idle:
                 # Growing while the last one still imports would only make it slower.
                 patience = _GROW_SECONDS * (1 if all(each.is_warm for each in self._all) else 10)
-                if not self._all or (waited >= patience and len(self._all) < _MOST):
+                is_stalled = time.monotonic() - first_in_line >= patience
+                is_behind = min(time.monotonic() - asked, self._blocked / max(len(self._all), 1)) >= patience
+                if not self._all or ((is_stalled or is_behind) and len(self._all) < _MOST):
+                    self._blocked = 0
                     process = _Process(*await asyncio.open_unix_connection(sock=_parent.fork()))
                     self._all.add(process)
                     return process
@@ -91,13 +102,13 @@ class _Pool:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_GROW_SECONDS):
                         await self._freed.wait()
-                waited += _GROW_SECONDS
             process = self._idle.pop()
             if process.retirement:
                 process.retirement.cancel()
             return process
 
-    def give_back(self, process: _Process) -> None:
+    def give_back(self, process: _Process, blocked: float) -> None:
+        self._blocked += blocked
         process.retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.end, process)
         self._idle.append(process)
         self._freed.set()
@@ -125,6 +136,6 @@ async def check(code: str, request: Check, log: Log) -> Checked:
         except (OSError, EOFError):
             return Checked(error=f"its check in the triggerer crashed, or took over {request.seconds:g} seconds")
         finally:
-            pool.give_back(process) if isinstance(answer, Checked) else pool.end(process)
+            pool.give_back(process, answer.blocked) if isinstance(answer, Checked) else pool.end(process)
         if isinstance(answer, Checked):
             return answer

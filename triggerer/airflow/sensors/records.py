@@ -39,6 +39,7 @@ class Checked(msgspec.Struct, tag=True):
     progress: Progress | None = None
     due: float | None = None
     error: str = ""
+    blocked: float = 0  # Seconds in which the check used no CPU.
 
 
 class Stale(msgspec.Struct, tag=True):

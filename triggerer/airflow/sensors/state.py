@@ -34,6 +34,17 @@ def is_airflows(thing: Any) -> bool:
 
 def shape(value: Any, depth: int = _DEPTH) -> Any:
     """A copy to compare with later, which is the same in every process. Hooks can be made again, and count as None."""
+    try:
+        return _shape(value, depth)
+    except Exception:
+        return object()  # It never compares equal, so the sensor stays on its worker.
+
+
+def _is_hook(value: Any) -> bool:
+    return any(base.__name__ == "BaseHook" for base in type(value).__mro__)
+
+
+def _shape(value: Any, depth: int) -> Any:
     if value is None or isinstance(value, bool | int | float | str | bytes | Decimal | UUID | PurePath | Enum):
         return repr(value)
     if isinstance(value, date | time):
@@ -49,12 +60,14 @@ def shape(value: Any, depth: int = _DEPTH) -> Any:
         return kind.__name__, [shape(each, depth - 1) for each in value]
     if isinstance(value, set | frozenset):
         return kind.__name__, sorted(repr(shape(each, depth - 1)) for each in value)
-    if any(base.__name__ == "BaseHook" for base in kind.__mro__):
+    if _is_hook(value):
         return repr(None)
     if is_airflows(kind) or kind.__module__.startswith("structlog."):
         return kind.__name__
     if isinstance(value, Iterator):
-        return object()  # Nothing shows whether it has advanced, so it never compares equal.
+        raise TypeError("nothing shows whether it has advanced")
+    if not hasattr(value, "__dict__") and " at 0x" not in (text := repr(value)):
+        return text
     slots = {name: getattr(value, name, None) for name in getattr(kind, "__slots__", ()) if name[:2] != "__"}
     return kind.__name__, shape({**slots, **getattr(value, "__dict__", {})}, depth // 2)
 
@@ -115,6 +128,7 @@ class State:
         self._keywords = list(getattr(task, "op_kwargs", None) or ())
         self._functions = users_functions(cls, self._own().values())
         self._rendered = {name: shape(value) for name, value in self._own().items()}
+        self._given_hooks = {name for name, value in self._own().items() if _is_hook(value)}
         self._carried: set[str] = set()
 
     def digest(self, salt: float) -> str:
@@ -158,12 +172,17 @@ class State:
                 continue
             try:
                 text = json.dumps(data := stored(value))
-                if len(text) > _MOST_CHARS or version.redact(value) != value:
+                if len(text) > _MOST_CHARS or version.redact(data) != data:
                     raise Unstorable("a secret or a large value")
                 changes[name] = data
             except Unstorable as error:
                 if strict and not self._is_made_again(name, value):
                     raise Unstorable(f"it keeps {error} in self.{name}, which cannot be stored") from None
+        if strict and changes and not is_airflows(self._cls.poke):
+            # Another attribute may say that the hook has been made, and the next process would then not make it.
+            for name in own.keys() - self._given_hooks:
+                if _is_hook(own[name]) and not isinstance(getattr(self._cls, name, None), functools.cached_property):
+                    raise Unstorable(f"it keeps a hook in self.{name} beside other state; make it a cached_property")
         self._carried.update(changes)
         return changes
 

@@ -107,7 +107,13 @@ class _Visit:
                     self.go_back(str(error))
             # The last minute before an execution_timeout is a worker's, so that no pass is resumed too late.
             if not self._pokes or (not self.progress.went_back and due < self._limit - rules.LEAST_SECONDS):
-                self._defer(due)
+                try:
+                    self._defer(due)
+                except Exception as error:
+                    self._task.log.exception("The sensor cannot defer, so it goes on as it would have")
+                    if not self._pokes:
+                        raise version.exceptions.AirflowRescheduleException(datetime.fromtimestamp(due, UTC)) from None
+                    self.progress.went_back = repr(error)
             time.sleep(max(0, min(due, self._limit) - time.time()))
 
     def _defer(self, due: float) -> NoReturn:
