@@ -1,6 +1,7 @@
 """Unchanged sensors on a real Airflow, with conversion on and off. The outcomes must be equal."""
 
 import json
+import shutil
 
 import pytest
 
@@ -13,6 +14,7 @@ ON = {
     "TRIGGERER_DEFER_SENSORS_EXCEPT": "*.left_out",
     "TRIGGERER_DEFER_SENSORS_ANYWAY": "*.short_*",
 }
+GATED = ("poking", "rescheduling")
 either_triggerer = pytest.mark.parametrize("who", ["ours", pytest.param("stock", marks=pytest.mark.slow)])
 
 
@@ -156,7 +158,18 @@ async def finish_gated(airflow, who):
     return seen["poking"]["xcoms"]["return_value"], progress
 
 
-GATED = ("poking", "rescheduling")
+@pytest.mark.slow
+@pytest.mark.parametrize("major", [3])
+async def test_edits_reach_waiting_sensors_and_a_rare_check_on_a_worker_ends_a_blind_wait(airflow):
+    dags = shutil.copytree(airflow.variables["AIRFLOW__CORE__DAGS_FOLDER"], airflow.home / "dags")
+    airflow.configure(CORE__DAGS_FOLDER=dags)
+    await start_gated(airflow, "ours", TRIGGERER_WORKER_CHECK_INTERVAL="40")
+    file, condition = dags / "unchanged.py", 'SIDE == ("worker" if self.mode == "poke" else "triggerer")'
+    file.write_text(file.read_text().replace('os.access(HOME / "gate", os.F_OK)', condition))
+    await airflow.until_runs_end()
+
+    assert await airflow.count("success") == 2
+    assert [airflow.sides("gated_on", "ours", name)[-2:] for name in GATED] == ["tw", "tt"]
 
 
 @pytest.mark.slow
