@@ -114,7 +114,7 @@ class _Sensor:
         self.ti.task = copy.deepcopy(task, shared).prepare_for_execution()
         self.context = self.ti.get_template_context()
         with version.set_current_context(self.context):
-            self.ti.render_templates(self.context)
+            version.render(self.ti, self.context)
         self.task = self.ti.task
         self.state = State(self.task, class_of(self.task), self.context)
         self.variables = version.context_to_airflow_vars(self.context, in_env_var_format=True)

@@ -83,6 +83,11 @@ def load(where: str) -> tuple[Any, Any, Path]:
     return ti, _parsed[dag_id].task_dict[task_id], Path(settings.DAGS_FOLDER)
 
 
+def render(ti: Any, context: Any) -> None:
+    ti.task.params = context["params"]
+    ti.render_templates(context, ti.task.dag.get_template_env())
+
+
 def forget_files() -> None:
     _parsed.clear()
 

@@ -94,6 +94,10 @@ def load(where: str) -> tuple[Any, Any, Path]:
     return ti, ti.task, Path(first.bundle_instance.path)
 
 
+def render(ti: Any, context: Any) -> None:
+    ti.render_templates(context, ti.task.dag.get_template_env())
+
+
 def forget_files() -> None:
     _parsed.clear()
 
