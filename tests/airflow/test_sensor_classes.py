@@ -10,7 +10,19 @@ from tests.rig.airflow import FILES
 from tests.rig.environments import AIRFLOW, ROOT, environment
 
 PROVIDERS = ("standard", "amazon", "google", "http", "common/sql", "apache/hive")
-LEFT_ALONE = {}
+LEFT_ALONE = {
+    "it looks at a worker's own disk": ["BashSensor", "FileSensor"],
+    "its execute does not use Airflow's loop of checks": ["DateTimeSensorAsync"],
+    "it has no poke method": ["WaitSensor", "AwsBaseSensor", "EcsBaseSensor", "RdsBaseSensor"],
+    "its execute sets up state, which every check would set up again": [
+        "MwaaTaskSensor",
+        "CloudComposerDAGRunSensor",
+        "CloudComposerExternalTaskSensor",
+        "DataprocJobSensor",
+        "DataprocBatchSensor",
+    ],
+    "its class allows only poke mode": ["S3KeysUnchangedSensor", "GCSUploadSessionCompleteSensor"],
+}
 
 
 @pytest.mark.slow
@@ -24,4 +36,6 @@ def test_each_providers_sensor_is_converted_or_has_a_reason(tmp_path):
     found = json.loads((tmp_path / "found").read_text())
 
     assert {name.split()[0] for name in found} == set(PROVIDERS)
-    assert {name.split()[1]: reason for name, reason in found.items() if reason} == LEFT_ALONE
+    expected = {name: reason for reason, names in LEFT_ALONE.items() for name in names}
+    assert {name.split()[1]: reason for name, reason in found.items() if reason} == expected
+    assert len(found) > 120

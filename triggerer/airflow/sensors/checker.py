@@ -154,8 +154,9 @@ class _Checker:
         if progress.passed:
             return Checked(progress)
         pokes = sensor.task.mode == "poke"
-        if pokes and sensor.state.digest(progress.started) != progress.arguments:
-            raise Unstorable("its arguments in the triggerer differ from those that it started with")
+        if pokes and (differing := sensor.state.digests(progress.started).items() ^ progress.arguments.items()):
+            names = ", ".join(sorted({name for name, _ in differing}))
+            return Checked(error=f"its arguments in the triggerer differ from those that it started with: {names}")
         sensor.state.restore(progress.state)
         shared = sensor.state.shared()
         os.environ.update(sensor.variables)

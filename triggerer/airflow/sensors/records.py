@@ -11,7 +11,7 @@ PROGRESS_KEY = "triggerer_wait"
 
 class Progress(msgspec.Struct, omit_defaults=True):
     started: float  # What the sensor's timeout counts from.
-    arguments: str  # A digest of the sensor as the first worker rendered it.
+    arguments: dict[str, str]  # A digest of each, as the first worker rendered it.
     state: dict[str, Any] = {}
     passed: bool = False
     value: Any = None

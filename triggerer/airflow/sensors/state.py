@@ -116,7 +116,7 @@ def _closure(function: Any) -> dict[str, Any]:
 @functools.cache
 def _every_sensors() -> frozenset[str]:
     made = version.BaseSensorOperator(task_id="any").prepare_for_execution()
-    return frozenset({*vars(made), "_log", "_cached_logger", "_dag", "dag", "task_group"} - set(_PACE))
+    return frozenset({*dir(made), "_log", "_cached_logger", "_dag", "task_group"} - set(_PACE))
 
 
 class State:
@@ -131,8 +131,10 @@ class State:
         self._given_hooks = {name for name, value in self._own().items() if _is_hook(value)}
         self._carried: set[str] = set()
 
-    def digest(self, salt: float) -> str:
-        return hashlib.sha256(repr((salt, sorted(self._rendered.items()))).encode()).hexdigest()[:32]
+    def digests(self, salt: float) -> dict[str, str]:
+        """The arguments may hold secrets, so only these are stored."""
+        texts = {name: repr((salt, value)) for name, value in self._rendered.items()}
+        return {name: hashlib.sha256(text.encode()).hexdigest()[:8] for name, text in texts.items()}
 
     def _own(self) -> dict[str, Any]:
         skipped, task = _every_sensors(), self._task

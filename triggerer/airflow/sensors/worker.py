@@ -76,7 +76,7 @@ class _Visit:
         if progress is None:
             earlier = None if self._pokes else version.first_reschedule(task, context)
             started = earlier.timestamp() if earlier else time.time()
-            progress = Progress(started, self._state.digest(started))
+            progress = Progress(started, self._state.digests(started))
         self.progress = progress
         self._state.restore(progress.state)
         limited = self._pokes and task.execution_timeout

@@ -151,7 +151,7 @@ def rare():
     Third(task_id="push", then=lambda context: context["ti"].xcom_push("extra", 7))
     up >> Third(task_id="pull", then=lambda context: context["ti"].xcom_pull(task_ids="up"))
     Third.partial(task_id="mapped").expand(value=up)
-    task(task_id="down")(lambda item: item).expand(item=Third(task_id="to_map", value=[1, 2]).output)
+    Third.partial(task_id="down").expand(value=Third(task_id="to_map", value=[1, 2]).output)
     task.sensor(task_id="decorated")(lambda items, ti=None: PokeReturnValue(count(ti) >= 3, items))(up)
     task.sensor(task_id="in_an_argument")(in_an_argument)(seen=[])
     task.sensor(task_id="in_a_global")(in_a_global)()
