@@ -76,9 +76,10 @@ async def test_report_and_why_say_what_would_defer_and_what_went_back(airflow):
     )
     progress = json.dumps(json.dumps({"started": 0, "arguments": "", "went_back": "no route"}))
     await airflow.database.execute(
-        f"""insert into xcom (dag_run_id, dag_id, run_id, task_id, map_index, key, timestamp, value)
-        select id, dag_id, run_id, 'crash', -1, 'triggerer_wait', now(), '{progress}' from dag_run
-        where (dag_id, run_id) = ('rare_on', 'ours')"""
+        """insert into xcom (dag_run_id, dag_id, run_id, task_id, map_index, key, timestamp, value)
+        select id, dag_id, run_id, 'crash', -1, 'triggerer_wait', now(), $1 from dag_run
+        where (dag_id, run_id) = ('rare_on', 'ours')""",
+        progress if airflow.major == 3 else progress.encode(),
     )
 
     code, text, errors = await airflow.command("triggerer", "airflow", "report", "--json", **ON)
