@@ -58,7 +58,7 @@ async def test_common_sensors_end_as_they_did(airflow, who):
     assert sides == {"templates": "wtt", "secret": "wtt", "state": "wttt", "only_on_a_worker": "wttw"}
     assert went_back == {"only_on_a_worker": "in the triggerer it raised OSError: no route"}
     assert await worker_starts(airflow, "common_on", "templates") == 1
-    logs = airflow.trigger_logs()
+    logs = "".join(path.read_text() for path in airflow.home.glob("logs/**/*.trigger.*.log"))
     assert "printed *** on the triggerer" in logs and "logged *** on the triggerer" in logs
     assert "swordfish99" not in logs
 
