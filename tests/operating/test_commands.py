@@ -35,8 +35,8 @@ def test_help_imports_none_of_the_engine_and_every_command_has_help_and_json():
     ]
     assert all(command.help for command in commands)
     for name in ("dags", "runs", "waits", "why", "logs", "cancel", "clear", "mark", "poke", "pause", "list", "doctor"):
-        [command] = [each for each in commands if each.name == name]
-        assert any("--json" in option.opts for option in command.params)
+        assert (named := [each for each in commands if each.name == name])
+        assert all(any("--json" in option.opts for option in command.params) for command in named)
 
 
 async def test_tables_and_logs_show_markup_and_escapes_as_text(live, client):

@@ -56,7 +56,7 @@ async def test_a_few_waits_in_a_large_folder_settle_on_single_checks(server):
     assert (server.count(*LISTING), server.count(*SINGLE)) == (0, 8)
 
 
-async def test_shared_answers_equal_single_ones(server):
+async def test_shared_answers_equal_single_ones(server, request):
     names = ["a", "A", "a.", ".a", " a", "a ", "a b", "é", "e\u0301", "-l", "1 a", "a+b", "a%20b", "sub", "link", "x"]
     chance = random.Random(5)
     (server.folder / "in" / "sub").mkdir(parents=True)
@@ -66,7 +66,8 @@ async def test_shared_answers_equal_single_ones(server):
     for name in chance.sample(names[:-3], 7):
         server.put(f"in/{name}")
         assert await together(waits) == [await alone(wait) for wait in waits]
-    assert server.count(*LISTING) == 7
+    # In HDFS, each of the two looks also lists the two folders that it finds, to see that their files are still.
+    assert server.count(*LISTING) == 7 * (5 if request.node.callspec.id == "hdfs" else 1)
 
 
 async def test_patterns_in_a_folder_share_one_listing(sftp):

@@ -4,12 +4,14 @@ from tests.sensors.conformance import SCENES, Case
 STALE_FOLDERS = """
 import errno, os
 
-def scandir(path=".", real=os.scandir):
-    if isinstance(path, str) and os.path.exists(f"{path}.stale"):
-        raise OSError(errno.ESTALE, os.strerror(errno.ESTALE), path)
-    return real(path)
+def or_stale(real):
+    def read(path="."):
+        if isinstance(path, str) and os.path.exists(f"{path}.stale"):
+            raise OSError(errno.ESTALE, os.strerror(errno.ESTALE), path)
+        return real(path)
+    return read
 
-os.scandir = scandir
+os.scandir, os.listdir = or_stale(os.scandir), or_stale(os.listdir)
 """
 
 
