@@ -76,8 +76,8 @@ with DAG("many"):
 """
 
 _BUSY = """
-select exists (select from task where state = 'queued' order by (case when holds then '' else pool end))
-    or exists (select from task where state = 'running')
+select exists (select from task where state = 'queued' order by generation)
+    or exists (select from task where holds and state = 'running')
 """
 
 
