@@ -32,9 +32,11 @@ select case when n <= 10 then 'quiet' else 'busy' end, 'run_' || n,
     case when n >= {DEFERRED} then 'running' when n % 2 = 0 then 'success' else 'failed' end::run_state, true, '{{}}'
 from generate_series(1, {WIDE}) n;
 
-insert into task (id, graph, name, state, priority, pool_slots, pool, queue, method, result, holds, node, token, try_number)
+insert into task (id, graph, name, state, priority, pool_slots, pool, queue, method, result, holds, node, token, try_number,
+    has_inputs, is_leaf)
 select first_task(r.id) + g.position, r.graph, g.name, s.state, 0, 1, 'default_pool', 'default',
-    case s.state when 'deferred' then 'execute_complete' end, '1', s.state = 'running', 'node', r.id, 1
+    case s.state when 'deferred' then 'execute_complete' end, '1', s.state = 'running', 'node', r.id, 1,
+    g.inputs is not null, cardinality(g.downstream) = 0
 from run r join graph_task g using (graph), lateral (select case
     when r.id < {DEFERRED} then 'success' when g.position > 0 then 'pending' when r.id < {QUEUED} then 'deferred'
     when r.id < {RUNNING} then 'queued' else 'running' end::task_state as state) s;

@@ -39,6 +39,20 @@ begin
     return jsonb_strip_nulls(jsonb_build_object('version', 2, 'state', split_part(lines, E'\n', 1), 'parts', parts));
 end $$;
 
+-- The positions of its upstream tasks, if they are few. Their results come with its claim.
+alter table graph_task add inputs int[];
+
+-- What each claim and each end would otherwise look up in `graph_task`, at a tenth of their cost.
+alter table task
+    add timeout float8,
+    add execution_timeout float8,
+    add has_inputs boolean not null default false,
+    add is_leaf boolean not null default true,
+    add has_effects boolean not null default false;  -- Callbacks or outlets.
+update task t set timeout = g.timeout, execution_timeout = g.execution_timeout, is_leaf = g.downstream = '{}',
+    has_effects = g.callbacks <> '{}' or g.outlets <> '{}'
+from graph_task g where g.graph = t.graph and g.position = t.id & 1048575;
+
 create type trail as (states task_state[], times timestamptz[]);
 create function trail_of_numbers(numbers bigint[]) returns trail language sql stable
 return (
@@ -46,7 +60,12 @@ return (
                coalesce(array_agg(to_timestamp(n / 16 / 1000.0) order by place), '{}'))::trail
     from unnest(numbers) with ordinality u(n, place));
 
+drop index task_ready;
+alter table task rename woken to woken_at;
 alter table task
+    alter woken_at drop default,
+    alter woken_at drop not null,
+    alter woken_at type timestamptz using case when woken_at then since end,
     alter trail drop default,
     alter trail type trail using trail_of_numbers(trail),
     alter trail set default row('{}', '{}')::trail,
@@ -237,12 +256,8 @@ create table generation (
 insert into generation values (1, 0, '-infinity');
 alter table pool add generation int not null default 1, drop constraint pool_pkey, add primary key (generation, name);
 alter table task add generation int not null default 0;  -- While it is queued: the present one, or 0.
-drop index task_ready;
-create index task_ready on task (generation, (case when holds then '' else pool end), queue, priority desc, woken desc,
+create index task_ready on task (generation, (case when holds then '' else pool end), queue, priority desc, woken_at,
     coalesce(turn, id), since) where state = 'queued';
-
--- The positions of its upstream tasks, if they are few. Their results come with its claim.
-alter table graph_task add inputs int[];
 
 -- With `id`, the newest run of a date is one entry, however many runs share that date.
 drop index run_by_date;

@@ -23,15 +23,14 @@ begin
         state = case when r.state = 'running' or r.private_file is not null then 'running' else 'queued' end::run_state
     from (
         select run_of(t.id) as run, count(*) filter (where has_ended(t.state)) as ended,
-            count(*) filter (where g.downstream = '{}' and t.state in ('failed', 'upstream_failed')) as failed,
-            count(*) filter (where g.downstream = '{}' and t.state = 'cancelled') as cancelled
-        from task t join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
-        where t.id = any(ids) group by 1) n
+            count(*) filter (where t.is_leaf and t.state in ('failed', 'upstream_failed')) as failed,
+            count(*) filter (where t.is_leaf and t.state = 'cancelled') as cancelled
+        from task t where t.id = any(ids) group by 1) n
     where r.id = n.run;
     update task set state = 'pending', since = now(), trail = stamp(trail, 'pending'), tries_before = try_number,
         cleared_at = case when cleared then now() else cleared_at end,
         token = null, due_at = null, first_started = null, try_started = null, missing_since = null, crashes = 0,
-        woken = false, method = null, kwargs = null, sensor = null, event = null, memory = null, result = null, error = null
+        woken_at = null, method = null, kwargs = null, sensor = null, event = null, memory = null, result = null, error = null
     where id = any(ids);
     perform update_holds(ids), cancel_jobs(ids, false);
 end $$;
@@ -96,21 +95,20 @@ declare
     reopened bigint[];
 begin
     perform from run where id = any(run_keys) for key share;  -- Pruning passes them over.
-    -- Choosing many takes long, so it is done without the state lock. A few are chosen again under it.
+    -- Choosing and listing many takes long, so it is done without the state lock. A few are chosen again under it.
     for turn in 1..2 loop
         chosen := array(
             select id from task t where id = any(ids) and (not only_waits or exists (select from wait where id = t.id))
                 and case action when 'cancel' then not has_ended(state) else state::text <> action end
             order by id);
         if action not in ('poke', 'cancel') then reopened := with_those_below(chosen, with_downstream); end if;
-        perform lock_state();
         exit when greatest(cardinality(ids), cardinality(reopened)) > 2 * chunk();
+        perform lock_state();
     end loop;
     if action = 'poke' then
         tasks := cardinality(nudge(chosen, 'poke'));
         return;
     end if;
-    if whole_run then update run set cancelled = true where id = any(run_keys) and ended_at is null; end if;
     tasks := cardinality(case action when 'clear' then reopened else chosen end);
     insert into intervention (run, action, actor, tasks)
     select run_of(id), action, actor, array_agg(id) from unnest(case action when 'clear' then reopened else chosen end) id
@@ -119,7 +117,8 @@ begin
     if action <> 'clear' then
         perform postpone('action', run_keys, chosen, case action when 'cancel' then reason else action end::task_state, reason);
     end if;
-    perform postpone('admit', run_keys, reopened[:1]);
+    perform postpone('admit', run_keys, reopened[:1]), lock_state();
+    if whole_run then update run set cancelled = true where id = any(run_keys) and ended_at is null; end if;
     if advance(run_keys) then unfinished := run_keys; end if;
 end $$;
 

@@ -108,15 +108,16 @@ begin
     return not release_waits_of(node_id);
 end $$;
 
--- By name, the small results of a run's tasks at these positions. As a subquery it would slow every claim's start.
-create or replace function inputs_of(run_key bigint, places int[]) returns text language plpgsql stable as $$
+-- By name, the small results of a task's upstream tasks. As a subquery it would slow every claim's start.
+create or replace function inputs_of(task_id bigint, its_graph int) returns text language plpgsql stable as $$
 begin
     return (
-        select json_object_agg(u.name, u.value)::text from unnest(places) place, lateral (
+        select json_object_agg(u.name, u.value)::text from graph_task g, unnest(g.inputs) place, lateral (
             select name, coalesce((select value from xcom where task = id and key = 'return_value'), result, 'null') as value
-            from task where id = first_task(run_key) + place and has_ended(state) and coalesce(octet_length(result), 0) < 2000
+            from task where id = first_task(run_of(task_id)) + place and has_ended(state)
+                and coalesce(octet_length(result), 0) < 2000
             offset 0) u
-        where octet_length(u.value) < 2000);
+        where g.graph = its_graph and g.position = position_of(task_id) and octet_length(u.value) < 2000);
 end $$;
 
 -- All that a process needs to run a task's next step, in the order of `Job`.
@@ -126,15 +127,13 @@ select t.id, coalesce(t.token, 0) as token,  -- A callback may be about a task t
     epoch(r.logical_date) as logical_date, epoch(r.interval_start) as interval_start,
     case when octet_length(r.conf) < 2000 then r.conf end as conf,
     r.events is not null as has_events, epoch(coalesce(t.first_started, now())) as first_started,
-    epoch(t.first_started) + g.timeout as deadline, epoch(t.try_started) + g.execution_timeout as try_deadline,
-    case when not t.woken then 0 when (t.trail).states[cardinality((t.trail).states) - 1] <> 'queued' then epoch(t.since)
-        else epoch((t.trail).times[cardinality((t.trail).times) - 1]) end as woken_at,
+    epoch(t.first_started) + t.timeout as deadline, epoch(t.try_started) + t.execution_timeout as try_deadline,
+    coalesce(epoch(t.woken_at), 0) as woken_at,
     t.method, t.kwargs, t.event, t.memory, t.try_started is not distinct from t.since as first_step,
     case when t.sensor is null then t.waits else 0 end as waits, t.sensor, t.starts_over,
-    case when g.inputs is not null then inputs_of(r.id, g.inputs) end as inputs, t.acked is true as acked
+    case when t.has_inputs then inputs_of(t.id, t.graph) end as inputs, t.acked is true as acked
 from task t
 join run r on r.id = run_of(t.id)
-join graph_task g on g.graph = t.graph and g.position = position_of(t.id)
 left join dag d on d.dag_id = r.dag_id;
 
 -- `freed` has slots that their pools still count as held.
@@ -147,16 +146,16 @@ begin
         union all select '', 1::bigint << 62
     ), fitting as (
         select c.*, lane.name as lane, lane.free >= sum(c.pool_slots) over (
-            partition by lane.name order by c.priority desc, c.woken desc, c.turn, c.since, c.id) as fits
+            partition by lane.name order by c.priority desc, c.woken_at, c.turn, c.since, c.id) as fits
         from lane, unnest(me.queues) q, (values (0), (present)) g(number), lateral (
-            select id, priority, woken, coalesce(turn, id) as turn, since, pool_slots, rejudge from task
+            select id, priority, woken_at, coalesce(turn, id) as turn, since, pool_slots, rejudge from task
             where state = 'queued' and generation = g.number and (case when holds then '' else pool end) = lane.name and queue = q
                 -- A node that could not find the code lets the others try first.
                 and (missing_since is null or node <> me.id or since < now() - interval '0.5 seconds')
-            order by priority desc, woken desc, coalesce(turn, id), since limit want) c
+            order by priority desc, woken_at, coalesce(turn, id), since limit want) c
         where lane.free > 0
     ), chosen as materialized (
-        select * from fitting where fits order by priority desc, woken desc, turn, since limit want
+        select * from fitting where fits order by priority desc, woken_at, turn, since limit want
     ), claimed as (
         update task set state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
             turn = null, waits = case when method is null and try_started is null then 0 else waits end,
@@ -205,7 +204,11 @@ begin
             perform settle_waits(batch.kind, batch.outcomes);
         end loop;
     end if;
-    if events <> '{}' then ids := wake(end_waits(events), case when cardinality(events) <= want then me end); end if;
+    if cardinality(events) > want then
+        perform wake(end_waits(events));
+    elsif events <> '{}' then
+        ids := wake_and_claim(end_waits(events), me);
+    end if;
     if events = '{}' or cardinality(ids) < cardinality(events) then  -- Else nothing is queued.
         -- Unless a task has just ended, the queue is mostly empty, and a look costs a fifth of a claim.
         if successes = '{}' then want := coalesce((select want from first_queued), 0); end if;

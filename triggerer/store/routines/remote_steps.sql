@@ -27,7 +27,7 @@ begin
             and t.queue = any(me.queues)
         returning s.task
     ), tasks as (
-        update task set node = node_id, woken = false where id = any(array(select task from steps)) returning id
+        update task set node = node_id, woken_at = null where id = any(array(select task from steps)) returning id
     )
     select array_agg(id) into ids from tasks;
     return query select * from job where id = any(ids);

@@ -74,9 +74,11 @@ begin
             else 'pending' end::task_state as state
         from graph_task g where graph = coalesce(own_graph, d.graph)
     ), tasks as (
-        insert into task (id, graph, name, state, trail, priority, pool, pool_slots, queue, generation)
+        insert into task (id, graph, name, state, trail, priority, pool, pool_slots, queue, generation, timeout,
+            execution_timeout, has_inputs, is_leaf, has_effects)
         select first_task(r.id) + s.position, s.graph, s.name, s.state, stamp(null, s.state), s.priority, s.pool,
-            s.pool_slots, case when own_file is null then s.queue else 'run:' || r.id end, (select number from generation)
+            s.pool_slots, case when own_file is null then s.queue else 'run:' || r.id end, (select number from generation),
+            s.timeout, s.execution_timeout, s.inputs is not null, s.downstream = '{}', s.callbacks <> '{}' or s.outlets <> '{}'
         from runs r, shape s
     )
     select coalesce(array_agg(run_id), '{}') into made from runs;

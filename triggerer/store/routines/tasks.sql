@@ -116,14 +116,12 @@ begin
         with done as (
             update task t set state = o.kind::task_state, result = o.value, error = o.error,
                 event_token = case when o.kind = 'success' and o.token <> t.token then o.token else t.event_token end,
-                since = now(), trail = stamp(t.trail, o.kind::task_state), holds = false, woken = false, turn = null, due_at = null,
+                since = now(), trail = stamp(t.trail, o.kind::task_state), holds = false, woken_at = null, turn = null, due_at = null,
                 method = null, kwargs = null, sensor = null, event = null, memory = null,
                 -- One that had gone back to wait for an upstream task is reset with it, as if it had never started.
                 first_started = case when t.state <> 'pending' then t.first_started end
-            from unnest(ends) o, graph_task g
-            where t.id = o.id and g.graph = t.graph and g.position = position_of(t.id)
-                and (not of_steps or t.state = 'running' and t.token = o.token)
-            returning t.id, t.state, g.downstream = '{}' as leaf, g.callbacks <> '{}' or g.outlets <> '{}' as special,
+            from unnest(ends) o where t.id = o.id and (not of_steps or t.state = 'running' and t.token = o.token)
+            returning t.id, t.state, t.is_leaf as leaf, t.has_effects,
                 t.pool, t.pool_slots, of_steps or (select holds from task where id = o.id) as holds  -- As it was.
         ), per_run as (
             -- As in Airflow, the tasks with no downstream decide a run's state.
@@ -139,7 +137,7 @@ begin
             from per_run p where r.id = p.run
             returning r.id, r.dag_id, r.unfinished = 0 as ended
         )
-        select array_agg(id) filter (where not leaf), array_agg(id) filter (where done.special),
+        select array_agg(id) filter (where not leaf), array_agg(id) filter (where has_effects),
             (select array_agg(id) from counted where ended), array(select dag_id from counted), exists (select from watched_dag),
             array(select row(pool, sum(pool_slots))::share from done where holds group by pool)
         into upstream, special, ended_runs, dag_ids, watched, freed from done;
@@ -193,7 +191,7 @@ begin
         lateral (select case when restart or t.method is null then sensor_deadline(t.first_started, g.timeout) end as deadline) d
     ), waiting as (
         update task t set state = 'up_for_retry', since = now(), trail = stamp(trail, 'up_for_retry'), due_at = j.due_at,
-            error = j.error, woken = false, try_started = null, crashes = 0,
+            error = j.error, woken_at = null, try_started = null, crashes = 0,
             missing_since = null, memory = coalesce(j.memory, t.memory),
             method = case when restart then replay ->> 'method' else t.method end,
             kwargs = case when restart then replay ->> 'kwargs' else t.kwargs end,
@@ -239,31 +237,36 @@ create or replace view first_queued as
 select id from task where state = 'queued' and generation = any(array[0, (select number from generation)]) order by generation limit 1;
 
 -- Gives tasks their events, and queues them ahead of new ones. One whose own step drove its wait goes on running.
--- A `worker` has a slot for each. Those that `claim` would surely give it skip the queue, and are returned.
--- The others share one `turn`, and so go by when they woke. The index stores equal keys once, so that a claim in a burst
--- has a tenth of the dead pages to step over.
-create or replace function wake(events outcome[], worker node) returns bigint[] language plpgsql as $$
+-- They share one `turn`. The index stores equal keys once, so a claim in a burst has a tenth of the dead pages to step over.
+create or replace function wake(events outcome[]) returns void language plpgsql as $$
+begin
+    update task t set event = o.value, acked = o.acked, event_token = o.token, memory = coalesce(o.memory, t.memory),
+        woken_at = now(), turn = 0, generation = (select number from generation),
+        state = case state when 'running' then state else 'queued' end,
+        since = case state when 'running' then since else now() end,
+        trail = case state when 'running' then trail else stamp(trail, 'queued') end
+    from unnest(events) o where t.id = o.id;
+end $$;
+
+-- The same for a worker that has a slot for each. Those that `claim` would surely give it skip the queue, and are returned.
+create or replace function wake_and_claim(events outcome[], me node) returns bigint[] language plpgsql as $$
 declare ids bigint[];
 begin
-    with woken as (
+    with started as (
         update task t set event = o.value, acked = o.acked, event_token = o.token, memory = coalesce(o.memory, t.memory),
-            woken = true, generation = (select number from generation), since = case state when 'running' then since else now() end,
-            (state, trail, turn, node, token, holds) = (
-                select next, case t.state when 'running' then t.trail else stamp(t.trail, next) end, case next when 'queued' then 0 end,
-                    case when starts then worker.id else t.node end,
-                    case when starts then nextval('claim_token') else t.token end, t.holds or starts
-                from (select coalesce(t.queue = any(worker.queues) and not t.holds and not t.rejudge
-                        and not exists (select from first_queued) and (
-                            select slots - held >= t.pool_slots::bigint * cardinality(events) from pool
-                            where generation = (select number from generation) and name = t.pool), false) as starts offset 0) s,
-                lateral (select case when starts or t.state = 'running' then 'running' else 'queued' end::task_state as next) n)
-        from unnest(events) o where t.id = o.id
-        returning t.id, t.pool, t.pool_slots, t.state = 'running' and worker.id is not null as started
+            woken_at = now(), state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
+            token = nextval('claim_token')
+        from unnest(events) o
+        where t.id = o.id and t.queue = any(me.queues) and not t.holds and not t.rejudge and not exists (select from first_queued)
+            and (select slots - held >= t.pool_slots::bigint * cardinality(events) from pool
+                 where generation = (select number from generation) and name = t.pool)
+        returning t.id, t.pool, t.pool_slots
     ), taken as (
-        update pool p set held = held + w.slots from (select pool, sum(pool_slots) as slots from woken where started group by pool) w
-        where p.generation = (select number from generation) and p.name = w.pool
+        update pool p set held = held + s.slots from (select pool, sum(pool_slots) as slots from started group by pool) s
+        where p.generation = (select number from generation) and p.name = s.pool
     )
-    select array(select id from woken where started) into ids;
+    select array(select id from started) into ids;
+    if cardinality(ids) < cardinality(events) then perform wake(array(select o from unnest(events) o where o.id <> all(ids))); end if;
     return ids;
 end $$;
 
@@ -279,7 +282,7 @@ declare free outcome[]; costly outcome[];
 begin
     case
     when what = 'event' then
-        perform wake(outcomes, null);
+        perform wake(outcomes);
     when what = 'success' then
         perform finish(outcomes);
     when what in ('skipped', 'failed') then

@@ -28,7 +28,7 @@ create or replace function defer_tasks(deferrals deferral[]) returns void langua
 declare may_be_late boolean;
 begin
     with deferred as (
-        update task t set state = next, since = case next when 'running' then since else now() end, woken = false,
+        update task t set state = next, since = case next when 'running' then since else now() end, woken_at = null,
             trail = case next when 'running' then trail else stamp(trail, next) end,
             holds = next = 'running' or keeps_slot(t.pool), error = null, missing_since = null, starts_over = false,
             memory = coalesce(d.memory, t.memory), method = coalesce(d.method, t.method),
