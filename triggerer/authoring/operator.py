@@ -216,7 +216,8 @@ class BaseOperator(Linked, metaclass=_OperatorType):
         self.downstream_task_ids[other.task_id] = None
 
     def _own_attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _GRAPH_ATTRIBUTES}
+        attributes = vars(self).copy()  # Another check's thread may be adding `_changing`.
+        return {name: value for name, value in attributes.items() if name not in _GRAPH_ATTRIBUTES}
 
     def outputs_used(self) -> list[Output]:
         found: list[Output] = []

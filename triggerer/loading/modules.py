@@ -10,7 +10,6 @@ import sys
 import threading
 import weakref
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -29,7 +28,7 @@ _resolved: dict[str, Any] = {}
 _moved: dict[str, str] = {}  # A DAG file that is gone, and the one that has its DAG now.
 _digests: dict[str, int] = {}  # Of each of the folder's files, as it was last imported.
 _code_of: weakref.WeakKeyDictionary[type, dict[str, int]] = weakref.WeakKeyDictionary()
-_loading: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+_loading: dict[str, threading.RLock] = {}
 _turn = threading.RLock()
 
 
@@ -120,7 +119,7 @@ def load_file(file: str) -> ModuleType:
     """The module of a DAG file, given by its path within the folder. Its import errors pass through."""
     if file in _loaded:
         return _loaded[file]
-    with _in_turn(), _loading[file]:
+    with _in_turn(), _loading.setdefault(file, threading.RLock()):  # A defaultdict may give two threads two locks.
         if file not in _loaded:
             name = module_of(file)
             if name in sys.modules:  # It is this thread that is running it, and it has imported its own namesake.

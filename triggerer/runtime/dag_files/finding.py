@@ -13,8 +13,9 @@ from triggerer.loading import modules
 
 def dags_of(module: ModuleType) -> list[DAG]:
     """The DAGs that a file made, and those that it imports from an installed package."""
-    imported = [value for value in vars(module).values() if isinstance(value, DAG) and not is_users_file(value.source)]
-    return list(dict.fromkeys([*vars(module).get(MODULE_DAGS, ()), *imported]))
+    names = vars(module).copy()  # Another check's thread may be adding one.
+    imported = [value for value in names.values() if isinstance(value, DAG) and not is_users_file(value.source)]
+    return list(dict.fromkeys([*names.get(MODULE_DAGS, ()), *imported]))
 
 
 def prepare_tasks(module: object) -> None:
