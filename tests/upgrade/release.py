@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 from tests.rig.environments import release
 from triggerer import UsageError
@@ -9,6 +10,15 @@ from triggerer import UsageError
 COMMIT = "0a3a843"
 # For a busy machine, and for many sensors that poke.
 ROOMY = {"TRIGGERER_IMPORT_TIMEOUT": "150", "TRIGGERER_LEASE": "20", "TRIGGERER_SLOTS": "64"}
+
+# The release's forks close their wake-up socket before they unset it. One that is stopped in between prints this.
+_KNOWN_FAULT = re.compile(
+    r"Exception ignored when trying to write to the signal wakeup fd:\n"
+    r"Traceback \(most recent call last\):\n"
+    rf'  File ".*/release-{COMMIT}/.*/hosts/zygote\.py", line 107, in <lambda>\n'
+    r"    signal\.signal\(number, lambda \*_: None\)\n[ ^]*\n"
+    r"OSError: \[Errno 9\] Bad file descriptor\n"
+)
 
 _CLIENT = """
 import asyncio, json, sys
@@ -67,9 +77,19 @@ class Release:
         await self._client.wait()
 
 
+def lines_of(process):
+    """Its log without the release's known fault. The JSON records come first, since one may interrupt that."""
+    lines = sorted(process.log.splitlines(keepends=True), key=lambda line: not line.startswith("{"))
+    return _KNOWN_FAULT.sub("", "".join(lines)).splitlines()
+
+
+def has_traceback(process):
+    return any("Traceback" in line for line in lines_of(process))
+
+
 async def made_way(node):
     """Wait for a node of the release to exit, and check that it did so with its one line."""
     assert await node.exited(120) == 2, node.log
-    lines = [line for line in node.log.splitlines() if not line.startswith("{")]
+    lines = [line for line in lines_of(node) if not line.startswith("{")]
     assert len(lines) == 1 and lines[0].startswith("error: ") and "upgrade" in lines[0], node.log
-    assert "Traceback" not in node.log, node.log
+    assert not has_traceback(node), node.log

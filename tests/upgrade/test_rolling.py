@@ -9,7 +9,7 @@ import pytest
 
 from tests.faults.storm import WORKLOAD, judge
 from tests.rig import until
-from tests.upgrade.release import made_way
+from tests.upgrade.release import has_traceback, made_way
 from tests.upgrade.runs import PATIENCE, RUN, results, start, together
 from triggerer import UsageError
 
@@ -94,7 +94,7 @@ class Load:
         found, _, _ = await judge(self.service, self.started)
         assert found == []
         assert await self.service.sql("select name, state, try_number, error from task where try_number <> 1") == []
-        assert [process.log for process in self.service.processes if "Traceback" in process.log] == []
+        assert [process.log for process in self.service.processes if has_traceback(process)] == []
 
     def __enter__(self):
         self._enough, self._feeder = False, asyncio.create_task(self._feed())
