@@ -42,6 +42,8 @@ class Child(asyncio.Protocol):
         self.on_message: Callable[[Any], None] = lambda message: None
         self.on_output: Callable[[str], None] = lambda text: None
         self.before_output: Callable[[], None] = lambda: None
+        self.on_first_word: Callable[[], object] = lambda: None
+        self.untouched = True  # It has said nothing yet, and has had no signal from the node.
         self.inbox: asyncio.WriteTransport
         self.outbox: asyncio.WriteTransport
         self.inputs: set[str] = set()  # The paths in the DAG folder that it has imported, or read in an import.
@@ -52,6 +54,9 @@ class Child(asyncio.Protocol):
         self._notes_read = CELL_BYTES
 
     def data_received(self, data: bytes) -> None:
+        if self.untouched:
+            self.untouched = False
+            self.on_first_word()
         try:
             for message in self._reader.feed(data):
                 if type(message) is messages.Opened:
@@ -94,6 +99,7 @@ class Child(asyncio.Protocol):
 
     def signal(self, number: int, group: bool = True) -> None:
         if not self.exited.done():
+            self.untouched = False
             with contextlib.suppress(OSError):
                 os.kill(self.pid, number) if not group else os.killpg(self.pid, number)
 

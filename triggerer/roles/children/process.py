@@ -167,5 +167,6 @@ class PooledProcess:
             self._pool.serve(self.child, message)
 
     def _died(self, _: object) -> None:
-        if self._order and self._order.wanted:
-            self._order.set_exception(Crashed(self.child.death()))
+        order, self._order = self._order, None  # Its answer may still be read, if it was the zygote that died.
+        if order and order.wanted:
+            order.set_exception(Crashed(self.child.death()))

@@ -10,6 +10,8 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -26,8 +28,34 @@ _NOT_FOR_TASKS = [
     for ending in ("", "_FILE")
 ]
 _FORK_SECONDS = 20
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
 
 log = structlog.get_logger()
+
+
+class _Backoff:
+    """Spaces out the starts of processes for as long as each dies before it has said anything."""
+
+    def __init__(self) -> None:
+        self.pause = self._until = 0.0
+
+    async def wait(self) -> None:
+        if (left := self._until - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
+    def failed(self) -> None:
+        if self._until <= (now := time.monotonic()):  # Those that started together count once.
+            self.pause = min(2 * self.pause or _FIRST_PAUSE, _LONGEST_PAUSE)
+            self._until = now + self.pause
+            if self.pause > 4 * _FIRST_PAUSE:
+                log.warning("processes die as they start; trying again", seconds=self.pause)
+
+    def reset(self) -> None:
+        self.pause = self._until = 0
+
+    def follow(self, child: Child) -> None:
+        child.on_first_word = self.reset
+        child.exited.add_done_callback(lambda _: self.failed() if child.untouched else None)
 
 
 class Zygote:
@@ -39,6 +67,7 @@ class Zygote:
         self.folder = DagFolder(folder)
         self._process: subprocess.Popen[bytes] | None = None
         self._early_exits: dict[int, int] = {}
+        self._backoffs: defaultdict[tuple[bytes, bool], _Backoff] = defaultdict(_Backoff)
         self.children: dict[int, Child] = {}
 
     def launch(self) -> None:
@@ -72,24 +101,26 @@ class Zygote:
 
     async def start(self, kind: bytes, parent: Child | None = None) -> Child:
         """A new child, as soon as the machine has room for one. Raises `ProcessLookupError` if `parent` is gone."""
+        backoff = self._backoffs[kind, parent is None]
         while True:
-            starting = asyncio.ensure_future(self._start(kind, parent))
+            await backoff.wait()
+            starting = asyncio.ensure_future(self._start(kind, parent, backoff))
             try:
                 return await asyncio.shield(starting)
             except asyncio.CancelledError:
                 starting.add_done_callback(_kill_once_started)
                 raise
             except (EOFError, ConnectionError, TimeoutError) as error:
+                backoff.failed()  # The pause also lets the zygote's death be noticed.
                 if parent:
                     if isinstance(error, TimeoutError):
                         parent.kill()
                     raise ProcessLookupError from None
-                await asyncio.sleep(0.05)  # Until the zygote's death is noticed.
             except OSError as error:
                 log.error("cannot start a process; trying again", error=str(error))
                 await asyncio.sleep(1)
 
-    async def _start(self, kind: bytes, parent: Child | None) -> Child:
+    async def _start(self, kind: bytes, parent: Child | None, backoff: _Backoff) -> Child:
         loop = asyncio.get_running_loop()
         if parent and parent.exited.done():
             raise EOFError
@@ -104,7 +135,7 @@ class Zygote:
                 output, their_output = os.pipe()
                 ours.callback(os.close, output)
                 theirs.callback(os.close, their_output)
-                child = Child(output, self.folder.opened)
+                backoff.follow(child := Child(output, self.folder.opened))
                 ours.callback(child.notes.close)
                 ours.callback(child.channel.close)
                 descriptors = [their_inbox.fileno(), their_outbox.fileno(), their_output, child.notes.fileno()]

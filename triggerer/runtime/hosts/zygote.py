@@ -3,7 +3,7 @@
 It has our code imported and none of the user's, so a child starts in a few milliseconds and shares that memory.
 The node sends one byte, the kind of child, with its descriptors, and is told each exit code. On Linux the zygote also
 adopts the forks that outlive a parent, which does have users' code imported: see
- `roles/children/parents.py`.
+`roles/children/parents.py`.
 """
 
 import contextlib
