@@ -41,7 +41,7 @@ with model as (select * from run where dag_id = $1 order by id limit 1), copies 
                      run_id, conf)
     select logical_date + n * interval '1 ms', interval_start, started_at, ended_at, graph, unfinished, state, by_hand,
         dag_id, 'copy-' || n, conf
-    from model, generate_series(1, $2) n returning id
+    from model, generate_series(1, $2) n returning id, run_id
 ), shape as materialized (select t.* from task t, model m where t.id between first_task(m.id) and last_task(m.id)),
 tasks as (
     insert into task (id, token, first_started, try_started, graph, state, priority, pool_slots, try_number, name, pool,
@@ -50,8 +50,9 @@ tasks as (
         try_number, name, pool, queue, node, method, result, trail
     from copies c, shape t
 )
-insert into trigger (id, start_at, deadline, sweep_at, queue, pool, classpath, overdue, limit_name, about, spec)
-select first_task(c.id), start_at, deadline, sweep_at, queue, pool, classpath, overdue, limit_name, about, spec
+insert into trigger (id, start_at, deadline, sweep_at, queue, pool, classpath, overdue, limit_name, about, spec, label)
+select first_task(c.id), start_at, deadline, sweep_at, queue, pool, classpath, overdue, limit_name, about, spec,
+    replace(label, lower((select run_id from model)), c.run_id)
 from copies c, trigger w where w.id in (select id from shape)
 """
 # One wait in twenty is late, and as many others have faulted.

@@ -54,3 +54,8 @@ def callback_name(kind: str) -> str:
     whose = "the DAG's " if kind.startswith("dag_") else ""
     usual = f"{whose}on_{kind.removeprefix('dag_')}_callback"
     return {"kill": "on_kill", "cancel": "the job's cancel"}.get(kind, usual)
+
+
+def folded(ids: str) -> str:
+    """As a search compares them. Pages show "dag / task"."""
+    return ids.casefold().replace(" / ", "/")

@@ -1,21 +1,17 @@
 """What the server tells a person in a browser: where a wait is, what is wrong, and who did what."""
 
 import re
-from types import SimpleNamespace
 
 import pytest
-from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
 from tests.operating.conftest import PASSWORD, TOKEN, checked
 from tests.operating.test_pages import page  # noqa: F401
 from tests.rig import until
-from triggerer import settings
 from triggerer.client.trouble import source_of
 from triggerer.errors import UsageError
-from triggerer.web.access import SESSION_HEADER, Access
+from triggerer.web.access import SESSION_HEADER
 from triggerer.web.rendering import url
-from triggerer.web.site import make_site
 from triggerer.wording import exact_duration
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -66,8 +62,7 @@ async def test_a_search_cannot_guess_at_a_secret(client, http):
     assert [await found(text) for text in ("hidden *** end", f"hidden {PASSWORD[0]}")] == [1, 0]
 
 
-async def test_a_search_reads_the_new_wait_of_a_cleared_task_and_forgets_ended_ones(live, client, monkeypatch):
-    monkeypatch.setattr("triggerer.client.search._MOST_ENDED", -1)  # The watcher is counted, and has no text.
+async def test_a_search_reads_the_new_wait_of_a_cleared_task_and_no_ended_one(live, client):
     await checked(client, run := await client.start("gated", {"flag": "before-clear"}))
     [key] = await client.matching_waits(search="before-clear")
     await live.sql("update run set conf = replace(conf, 'before', 'after') where run_id = $1", run.run_id)
@@ -75,30 +70,7 @@ async def test_a_search_reads_the_new_wait_of_a_cleared_task_and_forgets_ended_o
     await checked(client, run)
     assert [await client.matching_waits(search=f"{when}-clear") for when in ("before", "after")] == [[], [key]]
     await client.cancel(run)
-    assert await client.matching_waits(search="after-clear") == [] and key not in client._texts._texts
-
-
-@pytest.mark.filterwarnings("ignore:It is recommended to use web.RequestKey")
-async def test_a_page_shows_what_a_first_search_has_found_so_far_and_then_the_rest(live, client, page, monkeypatch):  # noqa: F811
-    runs = await client.start_many("gated", [{"flag": f"gradual-{number}"} for number in range(3)])
-    for run in runs:
-        await checked(client, run)
-    monkeypatch.setattr("triggerer.client.search._BATCH", 1)
-    monkeypatch.setattr("triggerer.web.node_client._SEARCH_PATIENCE", 0)
-    lease = SimpleNamespace(database=await client.database(), keyring=client.keyring())
-    site = make_site(SimpleNamespace(settings=client.settings, lease=lease), Access(settings.load(token=TOKEN)))
-    async with TestServer(site, host="127.0.0.1") as server:
-        async with page.expect_response(
-            lambda reply: "/waits" in reply.url and reply.request.resource_type == "fetch"
-        ) as first:
-            await page.goto(f"{server.make_url('/waits')}?search=gradual#token={TOKEN}")
-        html = await (await first.value).text()
-        assert "Still searching" in html and "gradual-2" not in html and "No wait matches" not in html
-        await expect(page.locator("tbody tr")).to_have_count(3)
-        await expect(page.locator("#unfinished")).to_have_count(0)
-        await page.goto("about:blank")
-    for run in runs:
-        await client.cancel(run)
+    assert await client.matching_waits(search="after-clear") == []
 
 
 async def test_the_overview_says_what_late_and_faulted_waits_have_in_common(live, client, visit):

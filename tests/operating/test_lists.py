@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from triggerer.connections.masking import mask
 from triggerer.errors import UsageError
+from triggerer.store.keys import Keyring
 
 FILL = """
 with graphs as (
@@ -36,9 +38,11 @@ tasks as (
     insert into check_log (task, report)
     select id, '{"entries":[{"reason":"down","fault":true,"first_at":1,"last_at":1}]}' from plan where faulted
 )
-insert into trigger (id, start_at, queue, pool, classpath, node, token, about, spec, driver)
+insert into trigger (id, start_at, queue, pool, classpath, node, token, about, spec, driver, label)
 select id, now(), 'default', 'default_pool', kind, node, id, '', '',
-    case state when 'deferred' then 'triggerer' when 'running' then 'step' else 'worker' end::driver
+    case state when 'deferred' then 'triggerer' when 'running' then 'step' else 'worker' end::driver,
+    (select lower(concat_ws(E'\\n', dag_id || '/' || name, run_id, kind)) from task t, run r
+     where t.id = plan.id and r.id = run_of(t.id))
 from plan where state not in ('queued', 'success')
 """
 
@@ -147,16 +151,43 @@ async def defer_all(service):
     await service.sql(CHANGE, *zip(*((key, "deferred", "Common", "a", False) for (key,) in keys), strict=True))
 
 
-async def test_a_search_reads_only_as_far_as_its_page_and_misses_nothing(service, filled, monkeypatch):
-    monkeypatch.setattr("triggerer.client.search._BATCH", 2)
+async def test_a_search_misses_no_text_however_it_is_sealed(service, filled, monkeypatch):
+    monkeypatch.setattr("triggerer.client.search._FIRST_STEP", 2)
+    monkeypatch.setattr("triggerer.client.search._LARGEST_STEP", 9)
     client = service.client
     await defer_all(service)
-    expected = await client.matching_waits(dag_id="Wide")
-    assert [wait.id for wait in (await client.waits(search="/", limit=1)).items] == (await client.matching_waits())[:1]
-    assert len(client._texts.unread) == (await client.wait_counts()).total - 2
-    later = await client.waits(search="wide/", after=str(expected[5]), limit=3)
-    assert [wait.id for wait in later.items] == expected[6:9] != []
-    assert [wait.id for wait in await every(client.waits, 7, search="wide/")] == expected
+    ours, foreign = client.keyring(), Keyring("another key")
+    seals = [ours.seal_text] * 30 + [ours.seal, foreign.seal_text]  # The second is how 0.1.0 did it.
+    words = ["Größe", "s3://b/", "day=1", "\0", "x" * 16, "a://me:hush@db ", "~"]
+    plan = {
+        key: (filled.choice(seals), "".join(filled.choices(words, k=filled.randrange(4))))
+        for key in await client.matching_waits()
+    }
+    sealed = [seal(text.encode()) for seal, text in plan.values()]
+    update = (
+        "update trigger w set about = n.about from unnest($1::bigint[], $2::bytea[]) n(id, about) where w.id = n.id"
+    )
+    await service.sql(update, list(plan), sealed)
+    shown = {key: mask(text).casefold() for key, (seal, text) in plan.items() if seal != foreign.seal_text}
+    for search in ("GRÖSSE", "b/day", "~", "x" * 17, "me:", "me:h"):
+        expected = [key for key, text in shown.items() if search.casefold() in text]
+        assert bool(expected) == (search != "me:h")
+        assert await client.matching_waits(search=search) == expected
+        assert [wait.id for wait in await every(client.waits, 23, search=search)] == expected
+
+
+async def test_status_counts_the_tasks_in_each_state_as_they_end_and_are_cleared(service, filled):
+    client = service.client
+    for act in (
+        lambda: client.mark("Wide", "latest", tasks=["task_1", "task_2"], state="success"),
+        lambda: client.mark("alpha", "latest", tasks="task_0", state="failed"),
+        lambda: client.mark("alpha", "latest", tasks="task_1", state="skipped"),
+        lambda: client.cancel("beta", "latest"),
+        lambda: client.clear("Wide", "latest", tasks="task_1"),
+    ):
+        await act()
+        counted = {state: count for state, count in (await client.status())["tasks"].items() if count}
+        assert counted == dict(await service.sql("select state::text, count(*) from task group by state"))
 
 
 async def test_a_search_that_finds_thousands_still_obeys_the_other_filters(service, filled):

@@ -1,72 +1,98 @@
-"""Finds waits by any part of their labels, or of what they wait for.
+"""Finds waits by any part of their ids, or of what they wait for.
 
-What a wait waits for is stored encrypted, so the database cannot look in it. A client reads the texts in the order of
-their ids, as far as a search needs them, keeps them in memory, and from then on reads only what has changed. No wait
-pays for an index.
+What a wait waits for is stored encrypted, with no index or signature that would tell of it. So a search reads the texts
+in the order of their ids, thousands at once, until it has found enough.
 """
 
 import asyncio
-import bisect
-import math
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any
+import itertools
+import re
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+from typing import Any, NamedTuple
 
-from triggerer.connections.masking import masked_texts
+from triggerer.connections.masking import mask
+from triggerer.store.keys import Keyring
+from triggerer.wording import folded
 
-_BATCH = 1000  # Decrypting one holds the loop for a few milliseconds.
-_AT_ONCE = 2  # Batches, since the database takes as long over one as decrypting it does.
-_MOST_ENDED = 2000
-
-
-def _folded(text: str) -> str:
-    return text.casefold().replace(" / ", "/")
+_FIRST_STEP, _LARGEST_STEP = 500, 3000  # Waits in one reading. The largest holds the loop for a few milliseconds.
+_LAST_ID = 2**63 - 1
 
 
-class WaitTexts:
-    """`describe` gives what people are shown of a wait. Only that is searched, so no search can guess at a secret."""
+class Filters(NamedTuple):
+    """In the order in which the statements take them."""
 
-    def __init__(self, fetch: Callable[..., Awaitable[list[Any]]], describe: Callable[[Any], str]) -> None:
-        self._fetch, self._describe = fetch, describe
-        self._texts: dict[int, str] = {}
-        self.unread: list[int] = []  # In order: the waits whose texts are missing or out of date.
-        self._horizon = 0  # Every transaction before this one had ended at the last look.
-        self._masked: list[str] = []
-        self._turn = asyncio.Lock()
+    dag_id: str | None
+    run_id: str | None
+    task_id: str | None
+    trigger: str | None
+    node: str | None
+    condition: str | None
+    late: bool
 
-    async def look(self) -> None:
-        """Find out which waits have changed."""
-        async with self._turn:
-            anew = (masked := masked_texts()) != self._masked
-            [(horizon, count, changed)] = await self._fetch("changed_waits", 0 if anew else self._horizon)
-            self._texts, self._horizon, self._masked = {} if anew else self._texts, horizon, masked
-            self.unread = sorted({*self.unread, *changed} if self.unread else changed)
-            if len(self._texts) > count + _MOST_ENDED:
-                [(_, _, live)] = await self._fetch("changed_waits", 0)
-                self._texts = {key: self._texts[key] for key in live if key in self._texts}
 
-    async def read(self, after: int = 0, batches: float = math.inf, give_up: float = math.inf) -> float:
-        """Read on past the id `after`, one batch at least. Returns the next id that is unread, or infinity."""
-        while True:
-            async with self._turn:
-                first = bisect.bisect(self.unread, after)
-                ids = self.unread[first : first + _BATCH * int(min(batches, _AT_ONCE))]
-                await asyncio.gather(*(self._read(ids[at : at + _BATCH]) for at in range(0, len(ids), _BATCH)))
-                del self.unread[first : first + len(ids)]
-            if first == len(self.unread):
-                return math.inf
-            if (batches := batches - _AT_ONCE) <= 0 or asyncio.get_running_loop().time() > give_up:
-                return self.unread[first]
-
-    async def _read(self, ids: list[int]) -> None:
-        for row in await self._fetch("wait_texts", ids):
-            self._texts[row["id"]] = _folded(f"{row['label']}\n{self._describe(row)}")
-
-    def matching(self, search: str, names: Iterable[str], after: int, before: float) -> list[int]:
-        """Ids in order, of which some may have ended. A label that lacks one of `names` cannot pass the filters."""
-        wanted, texts = _folded(search), self._texts
-        found = sorted([key for key, text in texts.items() if wanted in text])
-        found = found[bisect.bisect(found, after) : bisect.bisect_left(found, before)]
-        for name in names:
-            part = _folded(name).strip(" /")
-            found = [key for key in found if part in texts[key]]
+def holding(wanted: str, texts: Sequence[bytes]) -> list[int]:
+    """The places of the texts that show `wanted`. They are masked first, so that a search guesses no secret."""
+    if wanted not in (plain := _joined(texts).casefold()):
+        return []
+    if len(each := plain.split("\0")) > len(texts):
+        return holding(wanted, [text.replace(b"\0", b"\n") for text in texts])
+    found = [place for place, text in enumerate(each) if wanted in text]
+    if (shown := mask(plain := _joined([texts[place] for place in found]))) == plain:
         return found
+    return [place for place, text in zip(found, shown.casefold().split("\0"), strict=True) if wanted in text]
+
+
+def _joined(texts: Sequence[bytes]) -> str:
+    return b"\n\0".join(texts).decode(errors="replace")  # No search holds a NUL, and no mask reaches over a line's end.
+
+
+class Search:
+    def __init__(
+        self, fetch: Callable[..., Awaitable[list[Any]]], keyring: Keyring | None, text: str, filters: Filters
+    ) -> None:
+        self._fetch, self._keyring, self._text, self._filters = fetch, keyring, text, filters
+        dag, run, task = (
+            re.sub(r"[\\%_]", r"\\\g<0>", folded(name).strip(" /")) if name else "" for name in filters[:3]
+        )
+        self._labels = f"%{dag}%{task}%{run}%" if dag or task or run else None
+
+    async def first(self, most: int, after: int) -> list[int]:
+        ids: list[int] = []
+        async with aclosing(self._candidates(after)) as candidates:
+            async for found in candidates:
+                for start in range(0, len(found), _FIRST_STEP):
+                    [(fit,)] = await self._fetch("fitting_waits", found[start : start + _FIRST_STEP], *self._filters)
+                    ids += fit
+                    if len(ids) >= most:
+                        return ids[:most]
+        return ids
+
+    async def all(self) -> list[int]:
+        ids = list(itertools.chain(*[found async for found in self._candidates(0)]))
+        if not (ids and any(self._filters)):
+            return ids
+        return sorted(set((await self._fetch("all_waits", *self._filters))[0]["ids"]).intersection(ids))
+
+    async def _candidates(self, after: int) -> AsyncGenerator[list[int]]:
+        """In order. The database reads the next range while one is decrypted."""
+        step, readings = _FIRST_STEP, deque[asyncio.Task[list[int]]]()
+        try:
+            while after < _LAST_ID or readings:
+                while after < _LAST_ID and len(readings) < 2:
+                    last = (await self._fetch("later_wait", after, step))[0][0] or _LAST_ID
+                    readings.append(asyncio.create_task(self._read(after, last)))
+                    after, step = last, min(2 * step, _LARGEST_STEP)
+                yield await readings.popleft()
+        finally:
+            await asyncio.gather(*readings, return_exceptions=True)  # Cancelling one would cost its connection.
+
+    async def _read(self, after: int, last: int) -> list[int]:
+        [(ids, sealed, named)] = await self._fetch(
+            "wait_texts", after, last, folded(self._text), self._labels, *self._filters[3:]
+        )
+        if named == ids or not self._keyring:
+            return sorted(named or ())
+        found = [ids[place] for place in holding(self._text.casefold(), self._keyring.skim(sealed))]
+        return sorted({*named, *found} if named else found)

@@ -22,13 +22,13 @@ class Status(Callbacks):
     async def status(self, ended: bool = True) -> ServiceStatus:
         """Tasks by state, the live nodes, the pools, broken DAG files, and in `problems` what is missing or failing.
 
-        Counting the tasks that have `ended` reads them all; without, the cost does not grow with history.
+        Counting the tasks that have `ended` reads every run; without, the cost does not grow with history.
         """
         if not ended:
             return (await self._live_status())[0]
-        live, counts = await asyncio.gather(self._live_status(), self._fetch("tasks_by_state"))
+        live, counts = await asyncio.gather(self._live_status(), self._fetch("ended_tasks"))
         status: ServiceStatus = live[0]
-        status["tasks"] = dict.fromkeys(TASK_STATES, 0) | dict(counts)
+        status["tasks"] = dict.fromkeys(TASK_STATES, 0) | status["tasks"] | dict(counts)
         return status
 
     async def _live_status(self) -> tuple[ServiceStatus, list[Any]]:

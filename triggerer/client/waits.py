@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import functools
-import math
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from cryptography.exceptions import InvalidTag
 
@@ -14,26 +12,12 @@ from triggerer.authoring.parameters import one_of
 from triggerer.client.names import Names
 from triggerer.client.paging import DEFAULT_LIMIT, one_more, optional, page_of, read_cursor
 from triggerer.client.records import Checks, Condition, Page, WaitInfo, WatcherInfo
-from triggerer.client.search import WaitTexts
+from triggerer.client.search import Filters, Search
 from triggerer.connections.masking import mask
 from triggerer.errors import UsageError
 from triggerer.waits.checklog import CheckLog, read_check_log
 
-
-class _Filters(NamedTuple):
-    """In the order in which the statements take them. Those take the ids that a search has found in its place."""
-
-    dag_id: str | None
-    run_id: str | None
-    task_id: str | None
-    search: Any
-    trigger: str | None
-    node: str | None
-    condition: str | None
-    late: bool
-
-
-WAIT_FILTERS = _Filters._fields
+WAIT_FILTERS = ("dag_id", "run_id", "task_id", "search", "trigger", "node", "condition", "late")
 _WATCHER_RECOVERY = timedelta(minutes=2)
 
 
@@ -73,73 +57,35 @@ class Waits(Names):
         `search` looks in what they wait for, in "dag / task", and in run ids and classes of triggers.
         `condition` is waiting, faulted or unowned. With `late`, only those past their `late_at` are listed.
         """
-        given = _Filters(dag_id, run_id, task_id, search, trigger, node, condition, late)
-        return (await self._page_of_waits(given._asdict(), limit, after))[0]
-
-    async def _page_of_waits(
-        self, filters: Mapping[str, Any], limit: int, after: str | None, patience: float = math.inf
-    ) -> tuple[Page[WaitInfo], bool]:
-        """Also whether the page is whole, which it is not if a search has had to stop after `patience` seconds."""
-        [last] = read_cursor(after, 0)
-        ids, whole = await self._search(last, one_more(limit), await self._checked(filters), patience)
-        return page_of(ids, limit, await self._show_waits(ids[:limit]), int), whole
+        given = dict(zip(WAIT_FILTERS, (dag_id, run_id, task_id, search, trigger, node, condition, late), strict=True))
+        [last], most = read_cursor(after, 0), one_more(limit)
+        search, filters = await self._checked(given)
+        if search:
+            ids = await Search(self._fetch, self.keyring(), search, filters).first(most, max(last, 0))
+        else:
+            [(ids,)] = await self._fetch("find_waits", max(last, 0), most, *filters)
+        return page_of(ids, limit, await self._show_waits(ids[:limit]), int)
 
     async def matching_waits(self, **filters: str | bool | None) -> list[int]:
         """The ids of all that `waits` lists with these filters."""
-        checked = await self._checked(filters)
-        fitting = self._fetch("all_waits", *checked[:3], *checked[4:])
-        if not checked.search:
-            return sorted((await fitting)[0]["ids"])
-        [(ids,)], _ = await asyncio.gather(fitting, self._texts.look())
-        found, fit = self._searched(checked, 0, await self._texts.read()).search, set(ids)
-        return [key for key in found if key in fit]
+        search, checked = await self._checked(filters)
+        if search:
+            return await Search(self._fetch, self.keyring(), search, checked).all()
+        return sorted((await self._fetch("all_waits", *checked))[0]["ids"])
 
-    @functools.cached_property
-    def _texts(self) -> WaitTexts:
-        return WaitTexts(self._fetch, self._describe)
-
-    async def _checked(self, given: Mapping[str, Any]) -> _Filters:
-        """A misspelt DAG or run must not pass for one with no waits."""
+    async def _checked(self, given: Mapping[str, Any]) -> tuple[str | None, Filters]:
+        """The search and the other filters. A misspelt DAG or run must not pass for one with no waits."""
         for name in given.keys() - WAIT_FILTERS:
             raise UsageError(f"waits have no filter {name!r}; choose from {', '.join(WAIT_FILTERS)}")
         late = given.get("late") not in (None, False, "", "0", "false")
-        filters = _Filters._make([*(optional(given.get(name), name) for name in WAIT_FILTERS[:-1]), late])
+        filters = Filters._make([*(optional(given.get(name), name) for name in Filters._fields[:-1]), late])
         if filters.condition:
             one_of(filters.condition, "condition", get_args(Condition))
         if filters.dag_id and filters.run_id:
-            return filters._replace(run_id=(await self._find_run(filters.dag_id, filters.run_id))[0].run_id)
-        if filters.dag_id:
+            filters = filters._replace(run_id=(await self._find_run(filters.dag_id, filters.run_id))[0].run_id)
+        elif filters.dag_id:
             await self._check_dag(filters.dag_id)
-        return filters
-
-    def _searched(self, filters: _Filters, after: int, before: float) -> _Filters:
-        names = filter(None, (filters.dag_id, filters.run_id, filters.task_id, filters.trigger))
-        return filters._replace(search=self._texts.matching(filters.search, names, after, before))
-
-    async def _search(self, after: int, most: int, filters: _Filters, patience: float) -> tuple[list[int], bool]:
-        """Reads only as many texts as it takes to find `most` waits."""
-        if not filters.search:
-            return await self._find_waits(after, most, filters), True
-        clock = asyncio.get_running_loop().time
-        give_up, batches, ids = clock() + patience, 1, list[int]()
-        await self._texts.look()
-        while True:
-            unread = await self._texts.read(after, batches, give_up)
-            ids += await self._find_waits(after, most - len(ids), self._searched(filters, after, unread))
-            if (whole := len(ids) == most or unread == math.inf) or clock() > give_up:
-                return ids, whole
-            after, batches = int(unread) - 1, 4 * batches
-
-    async def _find_waits(self, after: int, most: int, filters: _Filters) -> list[int]:
-        if (found := filters.search) == []:
-            return []
-        if found and len(found) > 2 * most:
-            # Sending all that a search has found takes long, and the first few mostly fill the page.
-            ids = await self._find_waits(after, most, filters._replace(search=found[: 2 * most]))
-            if len(ids) == most:
-                return ids
-        [(ids,)] = await self._fetch("find_waits", max(after, 0), most, *filters)
-        return list(ids)
+        return optional(given.get("search"), "search"), filters
 
     async def _show_waits(self, ids: list[int]) -> list[WaitInfo]:
         if not ids:

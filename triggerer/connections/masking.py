@@ -65,11 +65,6 @@ def _spellings_of(secret: str) -> set[str]:
 _masker = _Masker()
 
 
-def masked_texts() -> list[str]:
-    """What `mask` replaces just now."""
-    return _masker.spellings()
-
-
 def mask(text: str) -> str:
     """`text` with the secrets that this process knows, and any password in a URL, replaced by `***`."""
     for secret in _masker.spellings():
@@ -78,4 +73,4 @@ def mask(text: str) -> str:
             text = (
                 re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text) if is_short else text.replace(secret, "***")
             )
-    return _URL_PASSWORD.sub(r"\1***\2", text)
+    return _URL_PASSWORD.sub(r"\1***\2", text) if "@" in text else text

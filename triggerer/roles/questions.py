@@ -88,7 +88,7 @@ class Questions:
         row = None
         if fields:
             deferral = Deferral(*fields)
-            deferral.about, deferral.spec = self._keyring.seal(deferral.about), self._keyring.seal(deferral.spec)
+            deferral.about, deferral.spec = self._keyring.seal_text(deferral.about), self._keyring.seal(deferral.spec)
             row = msgspec.structs.astuple(deferral)
         async with self._asking:
             claims = [Claim(*found) for found in await self._database.insist("hold_wait", task, token, row)]

@@ -89,8 +89,8 @@ class Writer:
         self.wakeup.set()
 
     def defer(self, deferral: Deferral) -> None:
-        seal = self._lease.keyring.seal
-        deferral.about, deferral.spec = seal(deferral.about), seal(deferral.spec)
+        keyring = self._lease.keyring
+        deferral.about, deferral.spec = keyring.seal_text(deferral.about), keyring.seal(deferral.spec)
         self._deferrals.append(deferral)
         self.wakeup.set()
 

@@ -23,6 +23,7 @@ from triggerer.waits.part_records import use_up_signals
 from triggerer.waits.records import Deferral, Driver
 from triggerer.waits.specs import about, spec_of, stored_form, write_spec
 from triggerer.waits.wait import kind_of
+from triggerer.wording import folded
 
 QUEUE_GRACE_SECONDS = 600.0  # On a shared loop, a last check may have to wait its turn behind many others.
 TIMER_LEAD_SECONDS = 10.0  # How long before its moment a far-off wait is taken by a node.
@@ -49,7 +50,7 @@ def deferral_of(
         memory = replace(record, settled=(context.settled or record).state).text()
     use_up_signals(job)
     spec = write_spec(spec_of(trigger, options, job.try_number))
-    polling, start_at, cls = isinstance(trigger, PollingTrigger), None, type(trigger)
+    polling, start_at, cls, kind = isinstance(trigger, PollingTrigger), None, type(trigger), kind_of(trigger)
     if moment := cls.not_before(trigger):
         start_at = (
             min(moment.timestamp(), options.deadline or math.inf, options.late_at or math.inf) - TIMER_LEAD_SECONDS
@@ -65,7 +66,7 @@ def deferral_of(
         kwargs=values.encode(resume.kwargs, "defer(): kwargs") if resume and resume.kwargs else None,
         sensor=resume.sensor if resume else None,
         driver=driver,
-        classpath=kind_of(trigger),
+        classpath=kind,
         start_at=start_at,
         deadline=deadline,
         grace=grace(options, polling) + (QUEUE_GRACE_SECONDS if polling and on_shared_loop else 0),
@@ -78,6 +79,7 @@ def deferral_of(
         finishes=options.finishes,
         number=options.number,
         late_at=options.late_at,
+        label=folded(f"{job.dag_id}/{job.task_id}\n{job.run_id}\n{kind}"),
     )
 
 

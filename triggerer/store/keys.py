@@ -3,31 +3,37 @@
 import asyncio
 import hashlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from triggerer.errors import UsageError
 from triggerer.settings import Settings
 from triggerer.store.database import Database
 from triggerer.store.home import kept_secret
+from triggerer.store.texts import TextCipher
 
 _ID_BYTES, _NONCE_BYTES = 4, 12
 
 
 class Keyring:
-    """Sealed bytes are the key's id, a nonce, and AES-256-GCM text."""
+    """Sealed bytes are the key's id, a nonce, and AES-256-GCM text. What is searched is sealed by a `TextCipher`."""
 
     def __init__(self, secrets: str) -> None:
         self._ciphers: dict[bytes, AESGCM] = {}
+        self._text_ciphers: dict[bytes, TextCipher] = {}
         for secret in filter(None, map(str.strip, secrets.split(","))):
             # Stretched, since people also choose keys by hand.
             derived = hashlib.pbkdf2_hmac("sha512", secret.encode(), b"triggerer secret key", 20_000)
             self._ciphers[derived[-_ID_BYTES:]] = AESGCM(derived[:32])
+            self._text_ciphers[derived[-_ID_BYTES:]] = TextCipher(derived)
         if not self._ciphers:
             raise UsageError("TRIGGERER_SECRET_KEY holds no key; set it to a long random text")
         self.ids = [key_id.hex() for key_id in self._ciphers]
         self._active = next(iter(self._ciphers))
+        self._by_mark = {cipher.mark: cipher for cipher in self._text_ciphers.values()}
 
     def activate(self, key_id: str) -> None:
         if key_id in self.ids:
@@ -37,10 +43,28 @@ class Keyring:
         nonce = os.urandom(_NONCE_BYTES)
         return self._active + nonce + self._ciphers[self._active].encrypt(nonce, plain, None)
 
+    def seal_text(self, text: bytes) -> bytes:
+        return self._text_ciphers[self._active].seal(text)
+
     def unseal(self, sealed: bytes) -> bytes:
         """Raises KeyError for another key's bytes, and cryptography's InvalidTag for damaged ones."""
+        if cipher := self._by_mark.get(sealed[:_ID_BYTES]):
+            return cipher.unseal(sealed)
         start = _ID_BYTES + _NONCE_BYTES
         return self._ciphers[sealed[:_ID_BYTES]].decrypt(sealed[_ID_BYTES:start], sealed[start:], None)
+
+    def skim(self, sealed: list[bytes]) -> Sequence[bytes]:
+        """Many texts, to search and not to show. One that cannot be read comes out empty."""
+        for cipher in self._by_mark.values():
+            if texts := cipher.skim(sealed):
+                return texts
+        return list(map(self._unseal_or_nothing, sealed))  # Some are of 0.1.0, or a rotation is under way.
+
+    def _unseal_or_nothing(self, sealed: bytes) -> bytes:
+        try:
+            return self.unseal(sealed)
+        except (KeyError, InvalidTag):
+            return b""
 
 
 async def open_keyring(database: Database, settings: Settings) -> Keyring:
@@ -72,8 +96,9 @@ async def rotate(database: Database, keyring: Keyring, lease: float) -> int:
     changed, after = 0, -(2**63)
     while rows := await database.fetch("sealed_with_others", bytes.fromhex(new), after):
         places, ids, olds, abouts = zip(*rows, strict=True)
-        fresh = [[sealed and keyring.seal(keyring.unseal(sealed)) for sealed in column] for column in (olds, abouts)]
-        await database.fetch("reseal", places, ids, olds, *fresh)
+        specs = [spec and keyring.seal(keyring.unseal(spec)) for spec in olds]
+        texts = [about and keyring.seal_text(keyring.unseal(about)) for about in abouts]
+        await database.fetch("reseal", places, ids, olds, specs, texts)
         changed += len(rows)
         after = max((row["id"] for row in rows if row["place"] == "trigger"), default=after)
     await database.fetch("forget_old_keys")

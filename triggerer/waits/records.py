@@ -46,6 +46,7 @@ class Deferral(Record):
     finishes: bool
     number: int
     late_at: float | None = None
+    label: str = ""
 
 
 class Claim(Record):

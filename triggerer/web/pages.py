@@ -50,10 +50,8 @@ async def overview(client: NodeClient, request: web.Request) -> Values:
 
 async def waits(client: NodeClient, request: web.Request) -> Values:
     filters = given(request, *WAIT_FILTERS)
-    (page, unsearched), counts = await asyncio.gather(
-        client.waits_so_far(filters, request.query.get("after")), client.wait_counts()
-    )
-    return {"page": page, "unsearched": unsearched, "counts": counts, "filters": filters}
+    page, counts = await asyncio.gather(client.waits(**filters, **given(request, "after")), client.wait_counts())
+    return {"page": page, "counts": counts, "filters": filters}
 
 
 async def dags(client: Client, request: web.Request) -> Values:

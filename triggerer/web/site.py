@@ -60,8 +60,6 @@ def make_site(node: Node, access: Access) -> web.Application:
         async with asyncio.timeout(_PAGE_SECONDS):
             rights = await admit(request, Right.READ)
             values = await gather(client, request)
-        if request.path in ("/", "/waits"):
-            client.prepare_search()
         return await render(request, gather.__name__, rights, **values)
 
     async def submit(act: Callable[..., Awaitable[Done]], request: web.Request) -> web.Response:

@@ -91,6 +91,8 @@ where t.id = tally.id and (up_success, up_skipped, up_failed) <> (ok, skipped, e
 drop index task_holding;
 -- All running tasks hold. Asking for it keeps a search by id from taking this index instead, with all its dead rows.
 create index task_running on task (node) where holds and state = 'running';
+-- For counting the tasks that ended in another way than success. `is true` keeps every other statement from taking it.
+create index task_not_successful on task (state) where (state > 'success') is true;
 alter table task
     add constraint running_task_has_a_claim
         check (state <> 'running' or holds and node is not null and token is not null),
@@ -127,7 +129,11 @@ alter table trigger
     add driver driver not null default 'triggerer',
     add problem text,  -- Why the present code cannot load it.
     add watcher int references watcher,
+    add label text collate "C" not null default '',  -- Its ids and class in lower case, so that a search needs no join.
     add has_memory boolean not null default true;  -- Else its first claim need not look for any.
+update trigger w
+set label = replace(lower(concat_ws(E'\n', r.dag_id || '/' || t.name, r.run_id, w.classpath) collate "default"), ' / ', '/')
+from task t, run r where t.id = w.id and r.id = w.id >> 20;
 update trigger t set id = w.wait, watcher = w.id from watcher w where t.id = -w.id;
 update check_log c set task = w.wait from watcher w where c.task = -w.id;
 delete from check_log where task < 0;

@@ -128,7 +128,10 @@ left join triggerer.attempt a on a.task = t.id and a.try_number = n.try_number
 where t.id = $1;
 
 -- name: find_waits
-select triggerer.find_waits($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+select triggerer.find_waits($1, $2, $3, $4, $5, $6, $7, $8, $9);
+
+-- name: fitting_waits
+select triggerer.fitting_waits($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: all_waits
 -- In no order. Its plan is not pinned, so that a filter that is null costs nothing.
@@ -140,24 +143,25 @@ from (select case when coalesce($1::text, $2::text) is not null then array(
     where state in ('queued', 'running') and ($1 is null or dag_id = $1) and ($2 is null or run_id = $2) order by id
 ) end as runs offset 0) named;
 
--- name: changed_waits
--- The waits whose rows transaction $1 or a later one wrote, or with 0 all; and the $1 to ask with next time.
-select pg_snapshot_xmin(pg_current_snapshot())::text::bigint, count(*),
-    coalesce(array_agg(id) filter (where $1::bigint = 0 or age(xmin) <= (select age($1::text::xid8::xid))), '{}')
-from triggerer.trigger;
+-- name: later_wait
+select triggerer.later_wait($1, $2);
 
 -- name: wait_texts
-select id, w.about, w.classpath as trigger, concat(r.dag_id, '/', t.name, E'\n', r.run_id, E'\n', w.classpath) as label
-from unnest($1::bigint[]) ids(id),
-    lateral (select about, classpath from triggerer.trigger where id = ids.id offset 0) w,
-    lateral (select name from triggerer.task where id = ids.id offset 0) t,
-    lateral (select dag_id, run_id from triggerer.run where id = triggerer.run_of(ids.id) offset 0) r;
+-- For a search: the waits in a range of ids, and those of them whose labels hold $3. It leaves out what the other filters
+-- plainly exclude, and `fitting_waits` decides. Its plan is not pinned, so that a filter that is null costs nothing.
+select array_agg(id) as ids, array_agg(about) as texts, array_agg(id) filter (where strpos(label, $3) > 0) as named
+from triggerer.trigger w
+where id > $1 and id <= $2 and watcher is null and ($4::text is null or label like $4)
+    and ($5::text is null or classpath = $5) and ($6::text is null or node = $6 or driver = 'step')
+    and ($7::text is distinct from 'unowned' or triggerer.is_unowned(w, (select triggerer.live_node_ids())))
+    and ($7 is distinct from 'faulted' or id in (select task from triggerer.check_log where faulted and task between $1 and $2))
+    and (not $8 or id in (select task from triggerer.lateness where since is not null and task between $1 and $2));
 
 -- name: troubled_waits
 -- The first $1 of the late waits, or else of the faulted ones.
 select w.about, w.trigger, w.report, (select dag_id from triggerer.run where id = triggerer.run_of(w.id)) as dag_id
 from triggerer.waits_among(triggerer.find_waits(
-    0, $1, null, null, null, null, null, null, case when not $2 then 'faulted' end, $2)) w
+    0, $1, null, null, null, null, null, case when not $2 then 'faulted' end, $2)) w
 order by w.id;
 
 -- name: show_waits

@@ -1,5 +1,11 @@
--- name: tasks_by_state
-select state, count(*) from triggerer.task group by state;
+-- name: ended_tasks
+-- The runs know how many have ended, so those that succeeded need not be read.
+with others as (select state, count(*) from triggerer.task where (state > 'success') is true group by state)
+select * from others
+union all
+select 'success', (coalesce(sum(g.size * r.runs - r.unfinished), 0) - (select coalesce(sum(count), 0) from others))::bigint
+from (select graph, count(*) as runs, sum(unfinished) as unfinished from triggerer.run group by graph) r
+join triggerer.graph g on g.id = r.graph;
 
 -- name: live_nodes
 select id, host, pid, version, roles, queues, running_tasks, slots, running_triggers, capacity, draining, started_at,

@@ -49,13 +49,11 @@ end;
 create or replace function is_among(key bigint, keys bigint[]) returns boolean language sql immutable
 return keys is null or keys[width_bucket(key, keys)] = key;
 
--- The ids of the next waits that match, oldest run first. A null filter matches all. `among` holds the ids that a
--- search has found, in order.
+-- The ids of the next waits that match, oldest run first. A null filter matches all.
 create or replace function find_waits(
-    after bigint, most int, dag_name text, run_name text, task_name text, among bigint[], kind text, node_id text, how text,
-    only_late boolean
+    after bigint, most int, dag_name text, run_name text, task_name text, kind text, node_id text, how text, only_late boolean
 ) returns bigint[] language plpgsql stable as $$
-declare ids bigint[] := '{}'; batch bigint[]; runs bigint[]; by_run boolean; by_search boolean; named int[];
+declare ids bigint[] := '{}'; batch bigint[]; runs bigint[]; named int[];
     broad boolean := not only_late and coalesce(kind, node_id, nullif(how, 'waiting')) is null;
     place int := 1; step int := most; live text[] := live_node_ids();
 begin
@@ -70,21 +68,13 @@ begin
             where id >= run_of(after) and (run_name is null or run_id = run_name) and (named is null or graph = any(named))
             order by id);
     end if;
-    by_search := among is not null and (cardinality(among) <= 2000 or broad and task_name is null);
-    by_run := runs is not null and broad;
     -- Candidates come in growing batches, from the filter that is likely to leave fewest; the view then decides.
     loop
-        if by_search then
-            batch := array(
-                select id from (select unnest(among[width_bucket(after, among) + 1:]) as id) found_ones
-                where is_among(run_of(id), runs) limit step);
-            exit when batch = '{}';
-        elsif by_run then
+        if runs is not null and broad then
             batch := array(
                 select t.id from unnest(runs[place:place + step - 1]) r, lateral (
                     select id from task where id between greatest(first_task(r), after + 1) and last_task(r)
                         and not has_ended(state) and state <> 'pending' and (task_name is null or name = task_name)
-                        and is_among(id, among)
                     order by id limit step) t
                 order by t.id limit step);
             -- A full batch may have stopped in the middle of a run.
@@ -97,15 +87,15 @@ begin
                      where how is distinct from 'faulted' and not only_late and id > after and (kind is null or classpath = kind)
                         and (node_id is null or node = node_id or driver = 'step')
                         and (how is distinct from 'unowned' or is_unowned(w, live))
-                        and is_among(run_of(id), runs) and is_among(id, among)
+                        and is_among(run_of(id), runs)
                      order by id limit step)
                     union
                     (select task from lateness where only_late and since is not null and task > after
-                        and is_among(run_of(task), runs) and is_among(task, among)
+                        and is_among(run_of(task), runs)
                      order by task limit step)
                     union
                     (select task from check_log where how = 'faulted' and not only_late and faulted and task > after
-                        and is_among(run_of(task), runs) and is_among(task, among)
+                        and is_among(run_of(task), runs)
                      order by task limit step)) found_ones
                 order by id limit step);
             exit when batch = '{}';
@@ -117,6 +107,24 @@ begin
         step := least(step * 2, 4000);
     end loop;
     return ids[:most];
+end $$;
+
+-- Those of some waits that match, in order.
+create or replace function fitting_waits(
+    ids bigint[], dag_name text, run_name text, task_name text, kind text, node_id text, how text, only_late boolean
+) returns bigint[] language plpgsql stable as $$
+begin
+    return array(
+        select w from waits_that_fit(task_name, kind, node_id, how, only_late) w
+        where w = any(ids) and (
+            select (dag_name is null or dag_id = dag_name) and (run_name is null or run_id = run_name) from run where id = run_of(w))
+        order by w);
+end $$;
+
+-- The id of the wait that is `step` after this one, or null.
+create or replace function later_wait(after bigint, step int) returns bigint language plpgsql stable as $$
+begin
+    return (select id from trigger where id > after order by id offset step - 1 limit 1);
 end $$;
 
 -- The next runs, newest first: by logical date within a DAG, and else in the order in which they were made.

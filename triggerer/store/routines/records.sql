@@ -10,7 +10,7 @@ create type outcome as (
 create type deferral as (
     id bigint, token bigint, memory text, method text, kwargs text, sensor text, driver driver, classpath text,
     start_at float8, deadline float8, grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea,
-    signal text, finishes boolean, number int, late_at float8
+    signal text, finishes boolean, number int, late_at float8, label text
 );
 -- Some of a pool's slots.
 create type share as (pool text collate "C", slots bigint);

@@ -48,10 +48,10 @@ begin
         where p.generation = (select number from generation) and p.name = f.pool
     ), inserted as (
         insert into trigger (id, driver, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name, start_at, deadline,
-            sweep_at, finishes, signal, has_memory)
+            sweep_at, finishes, signal, has_memory, label)
         select id, driver, queue, pool, classpath, about, spec, has_on_kill, overdue, limit_name,
             greatest(to_timestamp(start_at), now(), (select unowned_from from generation)),
-            to_timestamp(deadline), to_timestamp(deadline + grace), finishes, sha256(convert_to(signal, 'UTF8')), has_memory
+            to_timestamp(deadline), to_timestamp(deadline + grace), finishes, sha256(convert_to(signal, 'UTF8')), has_memory, label
         from deferred
     )
     select count(late_at) > 0, case when bool_or(driver <> 'step') then hint('waits') end into may_be_late from deferred;

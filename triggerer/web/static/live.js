@@ -6,7 +6,6 @@ import { showSelection } from "./selection.js";
 import { fetchPage, hasSession } from "./session.js";
 
 const REFRESH_MS = 2000;
-const UNFINISHED_MS = 300;
 const LATE_MS = 3000;
 const SILENT = "Not live: no answer from the service";
 let dueAt = Infinity;  // Of the next answer. A timer looks at this, since a request that hangs says nothing.
@@ -60,14 +59,14 @@ async function refresh() {
   if (hasSession() && !document.hidden) await showPage();
   // A page that is slow to make is asked for less often.
   const usual = Math.min(Math.max(REFRESH_MS, 10 * (performance.now() - began)), 15000);
-  const pause = trouble ? REFRESH_MS : one("#unfinished") ? UNFINISHED_MS : usual;
+  const pause = trouble ? REFRESH_MS : usual;
   if (!document.hidden) dueAt = performance.now() + pause;
   setTimeout(refresh, pause);
 }
 
 export function keepFresh() {
   dueAt = performance.now() + REFRESH_MS;
-  setTimeout(refresh, one("#unfinished") ? UNFINISHED_MS : REFRESH_MS);
+  setTimeout(refresh, REFRESH_MS);
   setInterval(() => hasSession() && showLiveness(), 500);
   document.addEventListener("visibilitychange", () => !document.hidden && hasSession() && showPage());
 }
