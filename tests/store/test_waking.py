@@ -1,4 +1,4 @@
-"""An event takes its task straight to a free slot, but only to one that a claim would have given it."""
+"""One commit takes a deferral to a loop, and one takes its event to a free slot that a claim would have given it."""
 
 import pytest
 
@@ -47,3 +47,15 @@ async def test_a_woken_task_is_queued_only_if_its_pool_is_full(service, slots, t
     [(states,)] = await service.sql(STATES)
     assert states[states.index("deferred") + 1 :] == then
     assert await service.sql(MISCOUNTED) == []
+
+
+async def test_a_wait_is_claimed_in_the_commit_that_stores_it(service):
+    service.write(DAGS)
+    await service.client.set_pool("p", 1)
+    await service.serve()
+    claimed = "select w.xmin = t.xmin from trigger w join task t using (id) where w.node is not null"
+    for count in range(1, 6):
+        await service.client.start("waits")
+        await until(lambda count=count: service.sql(f"select from ({claimed}) c having count(*) = {count}"))
+    # A deferral that comes while the node is looking for others has to wait for its next look.
+    assert sum(at_once for (at_once,) in await service.sql(claimed)) >= 3

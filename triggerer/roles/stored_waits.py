@@ -24,11 +24,15 @@ class StoredWaits(WaitStore):
         self._patience = str(settings.missing_code_timeout)
         self.wakeup, self._events_wakeup = Wakeup(), Wakeup()
         self._emitted: deque[tuple[Emitted, Answer]] = deque()
-        self._storing = False
-        writer.deferred = self.wakeup.set
+        self._storing = self._claiming = False
+        writer.deferring = self.wakeup.set
 
     async def claim(self, holding: int, most: int) -> list[Claim]:
-        return self._unsealed(await self._lease.call("adopt", holding, most))
+        self._claiming = True
+        try:
+            return self._unsealed(await self._writer.adopt(holding, most))
+        finally:
+            self._claiming = False
 
     async def renew(self, held: Mapping[int, int]) -> list[Claim]:
         await self._writer.waits_stored()
@@ -77,7 +81,7 @@ class StoredWaits(WaitStore):
                     answer(Stored(token, token in kept, place))
 
     async def hand_back(self) -> None:
-        while self._emitted or self._storing:
+        while self._emitted or self._storing or self._claiming:
             await asyncio.sleep(0.002)
         await self._writer.waits_stored()
         while not (await self._lease.call("hand_over"))[0][0]:

@@ -67,11 +67,12 @@ class Writer:
         self.wakeup = Wakeup()
         self.free_slots: Callable[[], int] = lambda: 0
         self.start: Callable[[list[Any]], None] = lambda jobs: None
-        self.deferred: Callable[[], None] = lambda: None
+        self.deferring: Callable[[], None] = lambda: None
         self._from_waits: deque[Outcome] = deque()
         self._from_tasks: deque[Outcome] = deque()
         self._printed: dict[int, Printed] = {}
         self._deferrals: deque[Deferral] = deque()
+        self._adoption: tuple[int, int, asyncio.Future[list[Any]]] | None = None
         self._writing: list[Outcome | Deferral] = []
         self._waits_reported = self._waits_written = 0
         self._to_confirm: dict[int, Callable[[bool], None]] = {}
@@ -92,7 +93,16 @@ class Writer:
         keyring = self._lease.keyring
         deferral.about, deferral.spec = keyring.seal_text(deferral.about), keyring.seal(deferral.spec)
         self._deferrals.append(deferral)
+        self.deferring()  # First, so that the triggerer's `adopt` is in time for this write.
         self.wakeup.set()
+
+    async def adopt(self, holding: int, most: int) -> list[Any]:
+        """Claim waits. If deferrals are about to be stored, their commit does it."""
+        if not self._deferrals:
+            return await self._lease.call("adopt", holding, most)
+        adopted = asyncio.Future[list[Any]]()
+        self._adoption = holding, most, adopted
+        return await adopted
 
     def confirm(self, token: int, tell: Callable[[bool], None]) -> None:
         """Call `tell` with whether this claim's event was stored."""
@@ -133,8 +143,6 @@ class Writer:
                 log.error("the database refused a batch, so each outcome is written alone", error=str(error))
                 await self._write_singly(from_waits, from_tasks, deferrals)
             self._waits_written += len(from_waits)
-            if deferrals:
-                self.deferred()
             if self._to_confirm:
                 await self._tell_stored(from_waits)
             self._writing = []
@@ -145,7 +153,15 @@ class Writer:
         rows = *_apart(from_waits, "event"), *_apart(from_tasks, "success"), list(map(astuple, deferrals))
         # If the database refuses a value, `_write_singly` finds the logs still here.
         logs = {each.token: self._printed[each.token] for each in from_tasks if each.token in self._printed}
-        jobs = await self._lease.call("write_and_claim", *rows, want, list(logs.values()))
+        arguments = *rows, want, list(logs.values())
+        if self._adoption:
+            holding, most, adopted = self._adoption
+            [(jobs, waits)] = await self._lease.call("write_claim_and_adopt", *arguments, holding, most)
+            self._adoption = None
+            if not adopted.cancelled():
+                adopted.set_result(waits)
+        else:
+            jobs = await self._lease.call("write_and_claim", *arguments)
         for token in logs:
             del self._printed[token]
         if jobs:

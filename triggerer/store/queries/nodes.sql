@@ -12,6 +12,10 @@ select * from triggerer.heartbeat($1, $2, $3, $4, $5, $6);
 -- name: write_and_claim
 select * from triggerer.write_and_claim($1, $2, $3, $4, $5, $6, $7, $8, $9);
 
+-- name: write_claim_and_adopt
+select array(select j from triggerer.write_and_claim($1, $2, $3, $4, $5, $6, $7, $8, $9) j),
+    array(select w from triggerer.adopt($1, $2, $10, $11) w);
+
 -- name: adopt
 select * from triggerer.adopt($1, $2, $3, $4);
 
