@@ -12,6 +12,7 @@ import pytest
 
 from tests.rig import free_port, until
 from tests.rig.airflow import PATIENCE
+from tests.rig.processes import of_living
 
 pytestmark = pytest.mark.slow
 # A history of wakes that no bug of ours can bend: the database writes it.
@@ -147,8 +148,7 @@ async def test_kills_freezes_and_database_restarts_wake_every_task_once(airflow)
             case "freeze main":
                 await freeze(node.popen.send_signal)
             case "child":
-                for child in node.tree()[2:]:
-                    child.kill()
+                of_living(lambda child: child.kill(), node.tree()[2:])
             case "zygote":
                 node.tree()[1].kill()
             case "restart" | "crash":

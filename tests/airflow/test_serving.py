@@ -11,6 +11,7 @@ from cryptography.fernet import Fernet
 
 from tests.rig import until
 from tests.rig.airflow import PATIENCE
+from tests.rig.processes import of_living
 
 slow = pytest.mark.slow
 only_3 = pytest.mark.parametrize("major", [3], ids=["airflow3"])
@@ -231,7 +232,7 @@ async def test_many_triggers_ask_for_credentials_and_log_at_once_with_few_open_f
         str({"event": ["example.invalid", "me", "blue"]})
     }
     await until(lambda: len(list(airflow.home.glob("logs/**/*.trigger.*.log"))) == 300, PATIENCE, 1)
-    assert max(process.num_fds() for process in node.tree()) < 80
+    assert max(of_living(lambda process: process.num_fds(), node.tree())) < 80
     assert "swordfish99" not in airflow.trigger_logs()
 
 

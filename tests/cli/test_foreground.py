@@ -10,6 +10,7 @@ import signal
 import subprocess
 
 from tests.rig import until
+from tests.rig.processes import is_gone
 from tests.rig.service import COMMAND
 
 WAITS = """
@@ -174,7 +175,7 @@ async def test_the_same_run_id_continues_after_ctrl_c_and_a_kill_and_services_le
     await until(lambda: len(service.marks("checked")) > checks)
     children = killed.tree()[1:]
     killed.signal(signal.SIGKILL)
-    await until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+    await until(lambda: all(map(is_gone, children)))
 
     service.raise_flag("open")
     await until(lambda: service.sql("select from trigger where node is null"))

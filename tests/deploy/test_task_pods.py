@@ -11,8 +11,9 @@ from tests.deploy.cluster import CORE, real_cluster
 from tests.deploy.kubelet import Kubelet
 from tests.deploy.pod_runner import TOKEN, PodRunner, stand_in_cluster
 from tests.rig import until
+from tests.rig.processes import is_gone
 from tests.rig.service import PRELUDE, Service
-from tests.roles.test_executors import is_gone, logs
+from tests.roles.test_executors import logs
 from tests.sensors.conformance.gate import Gate
 
 DAGS = """

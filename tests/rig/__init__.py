@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import random
 import socket
 import time
 
@@ -23,9 +24,19 @@ MODES = {"poke": {}, "reschedule": {"mode": "reschedule"}, "deferrable": {"defer
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free: the kernel picks none so low, and other tests see that we hold its UDP twin."""
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 1000):
+        twin = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            twin.bind(("127.0.0.1", port))
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            twin.close()
+        else:
+            twin.detach()  # It stays open until this process ends.
+            return port
+    raise OSError("no port is free")
 
 
 async def until(condition, timeout=60, step=0.05):

@@ -7,6 +7,7 @@ import resource
 import pytest
 
 from tests.rig import until
+from tests.rig.processes import of_living
 from triggerer.roles.children import resources
 from triggerer.roles.children.demand import Demand
 
@@ -77,8 +78,7 @@ async def test_a_check_that_leaks_under_a_limit_fails_no_other(service, leak):
             leaks(), [healthy() for _ in range(5)]
     """)
     node = await service.serve("--check-processes", 2)
-    for process in node.tree()[1:]:
-        process.rlimit(resource.RLIMIT_AS, (2**29, 2**29))
+    assert of_living(lambda process: process.rlimit(resource.RLIMIT_AS, (2**29, 2**29)), node.tree()[1:])
     assert [task.task_id for task in (await service.run("d")).tasks if task.state != "success"] == ["leaks"]
 
 

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tests.rig import until
+from tests.rig.processes import is_gone, of_living
 from tests.rig.redis import Redis
 from tests.rig.service import Process
 from triggerer import UsageError, remote
@@ -129,13 +130,6 @@ async def began(service, name):
     return psutil.Process((await until(lambda: service.marks("began", task=name)))[0]["pid"])
 
 
-def is_gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 async def test_a_celery_worker_runs_every_kind_of_step(service, broker):
     await service.serve(WHERE="node", CELERY_BROKER_URL="memory://")
     await service.sql("create table answers (answer bytea)")
@@ -198,8 +192,7 @@ async def test_a_killed_celery_worker_costs_a_task_one_retry_and_a_sensor_none(s
     process = await began(service, "killed")
     await until(lambda: service.marks("looked"))
 
-    for member in [psutil.Process(worker.pid), *psutil.Process(worker.pid).children()]:
-        member.kill()
+    of_living(psutil.Process.kill, [psutil.Process(worker.pid), *psutil.Process(worker.pid).children()])
     await until(lambda: is_gone(process))
     service.raise_flag("go")
     # A team's own app, with its own defaults, and with threads in place of processes.

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.rig import MODES, until
+from tests.rig.processes import is_gone, of_living
 from tests.rig.waits import WAITS, finish_waits, held, loop_pid, start_waits
 
 WORKER = ("--roles", "scheduler,worker")
@@ -158,10 +159,10 @@ with DAG("lost"):
     doomed = await service.serve("--lease", 1.5)
     run = await service.client.start("lost")
     await until(lambda: service.marks("step") and service.marks("poke"))
-    await until(lambda: any(process.name() == "sleep" for process in doomed.tree()))
+    await until(lambda: "sleep" in of_living(lambda process: process.name(), doomed.tree()))
     children = doomed.tree()[1:]
     doomed.signal(signal.SIGKILL)
-    await until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+    await until(lambda: all(map(is_gone, children)))
     await service.serve()
     await until(lambda: len(service.marks("step")) == 2)
     service.raise_flag("go")
@@ -256,5 +257,5 @@ async def test_a_signal_lets_tasks_finish_and_a_second_exits_at_once(service, nu
     children = node.tree()[1:]
     node.signal(number)
     await node.exited(timeout=20)  # Well inside the grace period.
-    await until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+    await until(lambda: all(map(is_gone, children)))
     assert (await service.count("queued"), len(service.marks("working"))) == (1, 2)

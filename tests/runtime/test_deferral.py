@@ -64,7 +64,7 @@ async def test_outcomes_are_the_same_in_all_modes(service):
                 PythonSensor(task_id=f"state-{{name}}", python_callable=counts, **mode)
                 PythonSensor(task_id=f"hangs-{{name}}", python_callable=lambda: time.sleep(999), check_timeout=0.5,
                              timeout=2, soft_fail=True, **mode)
-                Sticky(task_id=f"self-{{name}}", timeout=2, soft_fail=True, **mode)
+                Sticky(task_id=f"self-{{name}}", **mode)
     """)
     await service.serve()
     result = await service.run("d", timeout=40)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from tests.rig import free_port, until
 from tests.rig.file_servers import Served
+from tests.rig.processes import of_living
 from tests.sensors.conformance.cases.sql import AS_LATIN_1, through
 from tests.sensors.test_sql_sensor import TABLE, ask, mariadb, on_postgres, value_of, warehouse  # noqa: F401
 from triggerer import Connection
@@ -154,8 +155,8 @@ async def test_on_a_node_equal_queries_share_a_request_and_one_that_is_cut_is_en
     await on_postgres(url, "update level set n = 1")
     results = [task.result for task in (await service.client.wait(run, timeout=90)).tasks]
     assert len({moment for _, _, moment in results}) <= 10
-    loaded = [each for each in node.tree() if any("sqlalchemy" in part.path for part in each.memory_maps())]
-    assert loaded and node.tree()[0] not in loaded
+    own, *others = of_living(lambda each: any("sqlalchemy" in part.path for part in each.memory_maps()), node.tree())
+    assert any(others) and not own
 
 
 class Trino(Served):

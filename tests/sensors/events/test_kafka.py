@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from sensors import AwaitMessageSensor
 from tests.rig import MODES, until
 from tests.rig.kafka import PARTITIONS
+from tests.rig.processes import of_living
 from tests.sensors.conformance.gate import Gate
 from tests.sensors.events.stored import WATCH, has_events, has_fault, holds, payloads
 from triggerer import BaseOperator, FailTask, UsageError
@@ -231,7 +232,8 @@ async def test_readers_of_one_group_each_see_every_partition_and_an_error_holds_
     node = await service.serve("--slots", "2", TRIGGERER_CHECK_PROCESSES="4")
     run = await service.client.start("waits")
     await holds(service, "count(*) = 40 from task where state = 'deferred' and memory like '%kafka%'")
-    sockets = [each for process in node.tree() for each in process.net_connections() if each.raddr[1:] == (kafka.port,)]
+    by_process = of_living(lambda process: process.net_connections(), node.tree())
+    sockets = [each for own in by_process for each in own if each.raddr[1:] == (kafka.port,)]
     assert len(sockets) <= 6
 
     kafka.send(topic, "not json")
