@@ -79,14 +79,14 @@ class Writer:
 
     def from_waits(self, outcomes: list[Outcome]) -> None:
         self._waits_reported += len(outcomes)
-        self._from_waits.extend(map(_masked, outcomes))
+        self._from_waits.extend(map(masked, outcomes))
         self.wakeup.set()
 
     def from_task(self, outcome: Outcome, printed: Printed | None = None) -> None:
         """The rest of its log goes in the same commit, so whoever sees the task end can read all of it."""
         if printed:
             self._printed[outcome.token] = printed
-        self._from_tasks.append(_masked(outcome))
+        self._from_tasks.append(masked(outcome))
         self.wakeup.set()
 
     def defer(self, deferral: Deferral) -> None:
@@ -97,8 +97,8 @@ class Writer:
         self.wakeup.set()
 
     async def adopt(self, holding: int, most: int) -> list[Any]:
-        """Claim waits. If deferrals are about to be stored, their commit does it."""
-        if not self._deferrals:
+        """Claim waits. If the writer is busy, its next commit does it, and so takes the deferrals in that too."""
+        if self.idle:
             return await self._lease.call("adopt", holding, most)
         adopted = asyncio.Future[list[Any]]()
         self._adoption = holding, most, adopted
@@ -128,14 +128,14 @@ class Writer:
 
     async def run(self) -> None:
         while True:
-            if self.idle:
+            if self.idle and not self._adoption:
                 await self.wakeup.wait(self._lease.poll_seconds)
             from_waits, from_tasks = take(self._from_waits, _outcome_size), take(self._from_tasks, _outcome_size)
             deferrals = take(self._deferrals, lambda deferral: len(deferral.spec) + len(deferral.kwargs or ""))
             self._writing = [*from_waits, *from_tasks, *deferrals]
             # A slot is free only once its last task's outcome is in this write or an earlier one.
             want = max(self.free_slots() - len(self._from_tasks) - len(self._deferrals), 0)
-            if not self._writing and not want:
+            if not (self._writing or want or self._adoption):
                 continue
             try:
                 await self._write(_one_of_each(from_waits), from_tasks, deferrals, want)
@@ -202,7 +202,7 @@ class Writer:
                     tell(outcome.token in stored)
 
 
-def _masked(outcome: Outcome) -> Outcome:
+def masked(outcome: Outcome) -> Outcome:
     if outcome.error:
         outcome.error = mask(outcome.error)
     if outcome.kind == "success" and outcome.value:

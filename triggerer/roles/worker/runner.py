@@ -13,8 +13,6 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from triggerer.authoring.context import Job
-from triggerer.client.shown import for_store
-from triggerer.connections.masking import mask
 from triggerer.roles.children.pool import IDLE_SECONDS
 from triggerer.roles.children.process import Crashed
 from triggerer.roles.children.requests import ChildRequests
@@ -23,6 +21,7 @@ from triggerer.roles.folder import REREAD_SECONDS
 from triggerer.roles.log_writer import LogWriter
 from triggerer.roles.questions import Questions
 from triggerer.roles.worker.work import LocalExecutor, Work
+from triggerer.roles.writer import masked
 from triggerer.runtime.messages import Announce, Done, Drop, Nudge, Step, pack
 from triggerer.settings import Settings
 from triggerer.store import schema
@@ -85,10 +84,7 @@ class Runner:
             return Done(Outcome(work.step.job.id, work.step.job.token, "crashed", error=f"the task's process {crash}"))
 
     async def _answer(self, token: int, done: Done) -> None:
-        if done.outcome and done.outcome.error:  # This machine may have connections that the node has not.
-            done.outcome.error = mask(done.outcome.error)
-        if done.outcome and done.outcome.kind == "success" and done.outcome.value:
-            done.outcome.value = for_store(done.outcome.value)
+        done.outcome = done.outcome and masked(done.outcome)  # This machine may have connections that the node has not.
         await self._logs.flush()
         await self._database.insist("answer_remote_step", token, self._keyring.seal(pack(done)))
 

@@ -210,8 +210,8 @@ begin
         ids := wake_and_claim(end_waits(events), me);
     end if;
     if events = '{}' or cardinality(ids) < cardinality(events) then  -- Else nothing is queued.
-        -- Unless a task has just ended, the queue is mostly empty, and a look costs a fifth of a claim.
-        if successes = '{}' then want := coalesce((select want from first_queued), 0); end if;
+        -- Unless a task has just ended or several have deferred, the queue is mostly empty. A look costs a fifth of a claim.
+        if successes = '{}' and cardinality(deferrals) < 2 then want := coalesce((select want from first_queued), 0); end if;
         if want > cardinality(ids) then
             ids := ids || claim(me, want - cardinality(ids), freed);
             freed := '{}';

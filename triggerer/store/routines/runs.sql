@@ -70,15 +70,17 @@ begin
         on conflict (dag_id, run_id) do nothing
         returning id, run_id
     ), shape as materialized (
-        select g.*, case when at_once and rule_verdict(trigger_rule, upstreams, 0, 0, 0) = 'ready' then 'queued'
-            else 'pending' end::task_state as state
-        from graph_task g where graph = coalesce(own_graph, d.graph)
+        select g.*, state, stamp(null, state) as trail, downstream = '{}' as is_leaf, callbacks <> '{}' or outlets <> '{}' as has_effects
+        from graph_task g, cast(
+            case when at_once and rule_verdict(trigger_rule, upstreams, 0, 0, 0) = 'ready' then 'queued' else 'pending' end
+            as task_state) state
+        where graph = coalesce(own_graph, d.graph)
     ), tasks as (
         insert into task (id, graph, name, state, trail, priority, pool, pool_slots, queue, generation, timeout,
             execution_timeout, has_inputs, is_leaf, has_effects)
-        select first_task(r.id) + s.position, s.graph, s.name, s.state, stamp(null, s.state), s.priority, s.pool,
+        select first_task(r.id) + s.position, s.graph, s.name, s.state, s.trail, s.priority, s.pool,
             s.pool_slots, case when own_file is null then s.queue else 'run:' || r.id end, (select number from generation),
-            s.timeout, s.execution_timeout, s.inputs is not null, s.downstream = '{}', s.callbacks <> '{}' or s.outlets <> '{}'
+            s.timeout, s.execution_timeout, s.inputs is not null, s.is_leaf, s.has_effects
         from runs r, shape s
     )
     select coalesce(array_agg(run_id), '{}') into made from runs;
