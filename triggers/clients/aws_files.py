@@ -3,8 +3,12 @@
 A client ends with its event loop, so in poke mode each sensor makes one. What is dear in that is done once a process.
 """
 
+import contextlib
 import copy
+import ctypes
 import functools
+import gzip
+import json
 import os
 from contextvars import ContextVar
 from typing import Any, Self
@@ -13,7 +17,7 @@ from aiobotocore.config import AioConfig
 from aiobotocore.hooks import AioHierarchicalEmitter
 from aiobotocore.httpsession import AIOHTTPSession
 from aiobotocore.session import AioSession
-from botocore.loaders import Loader
+from botocore.loaders import JSONFileLoader, Loader
 from yarl import URL
 
 from .proxies import proxy_for
@@ -22,16 +26,39 @@ from .tls import as_curl_verifies
 #: While this holds a list, each request is added to it, with the session that sent it.
 sent: ContextVar[list[tuple[Any, Any]] | None] = ContextVar("sent", default=None)
 
-_loader = Loader()  # One for all, or each connection's client would hold its own 15 MiB.
+
+class _LeanFiles(JSONFileLoader):  # type: ignore[misc]
+    """Plain dicts with no documentation and no string twice take half the memory of botocore's ordered ones."""
+
+    def load_file(self, file_path: str) -> Any:
+        strings: dict[str, str] = {}
+
+        def lean(entry: dict[str, Any]) -> dict[str, Any]:
+            for name, value in entry.items():
+                if isinstance(value, str):
+                    entry[name] = "" if name == "documentation" else strings.setdefault(value, value)
+            return entry
+
+        for path, opener in ((f"{file_path}.json", open), (f"{file_path}.json.gz", gzip.open)):
+            if os.path.isfile(path):
+                with opener(path, "rb") as file:
+                    return json.load(file, object_hook=lean)
+        return None
+
+
+_loader = Loader(file_loader=_LeanFiles())  # One for all, or each connection's client would hold its own data.
 _contexts: dict[str, Any] = {}
 
 
+@functools.cache
 def loader_with(service: str) -> Any:
     """A loader that has read a service's megabytes of JSON. Call it off the event loop."""
     for name in ("endpoints", "partitions"):
         _loader.load_data(name)
     for kind in ("service-2", "endpoint-rule-set-1"):
         _loader.load_service_model(service, kind)
+    with contextlib.suppress(AttributeError):  # glibc would keep the 2 MiB that held the text.
+        ctypes.CDLL(None).malloc_trim(0)
     return _loader
 
 
