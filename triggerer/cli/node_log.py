@@ -36,6 +36,12 @@ def forward_logs(settings: Settings) -> None:
 
 
 def configure_logs(settings: Settings, text: bool = False) -> None:
+    if "rich" not in sys.modules:  # structlog would import 4 MiB of it, for tracebacks that we give it as text.
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            import structlog  # noqa: F401
+        finally:
+            del sys.modules["rich"]
     _configure_structlog(settings, text)
     forward_logs(settings)
 

@@ -27,6 +27,12 @@ from triggerer.waits.watching import WatcherWait
 _BATCH = 500
 
 
+@functools.lru_cache(maxsize=256, typed=True)
+def _shared(seconds: float) -> float:
+    """One object for a number that many waits have, which saves each 32 bytes."""
+    return seconds
+
+
 def load_class(classpath: str) -> Any:
     """Import a trigger's class and its client libraries. This blocks."""
     cls = import_class(classpath)
@@ -54,6 +60,8 @@ class WaitLoop:
             wait = self.wait_for(claim, spec)
             options = spec.options
             options.place, options.limit_name = sys.intern(options.place), sys.intern(options.limit_name)
+            options.interval, options.check_timeout = _shared(options.interval), _shared(options.check_timeout)
+            options.limit_seconds = _shared(options.limit_seconds)
             wait.try_number = spec.try_number
             wait.restore(claim.memory, claim.report)
             if claim.unloadable:
