@@ -18,11 +18,11 @@ def dags_of(module: ModuleType) -> list[DAG]:
     return list(dict.fromkeys([*names.get(MODULE_DAGS, ()), *imported]))
 
 
-def prepare_tasks(module: object) -> None:
-    """Do in a parent what each of its forks would otherwise do, and pay for in memory, for each task that it meets."""
-    for dag in dags_of(module) if isinstance(module, ModuleType) else ():
-        for task in dag.task_dict.values():
-            task.changing_attributes()
+def dags_by_id(module: ModuleType) -> dict[str, DAG]:
+    if "__dags_by_id__" not in vars(module):
+        vars(module)["__dags_by_id__"] = {dag.dag_id: dag for dag in dags_of(module)}
+    dags: dict[str, DAG] = vars(module)["__dags_by_id__"]
+    return dags
 
 
 def current_file(task: int) -> str | None:
@@ -51,10 +51,7 @@ def dag_in_file(file: str | None, dag_id: str) -> DAG:
         module = modules.load_file(file or "")
     except (Exception, SystemExit) as error:
         raise CodeMissing(f"cannot load {file}: {explain(error)}") from None
-    if "__dags_by_id__" not in vars(module):
-        vars(module)["__dags_by_id__"] = {dag.dag_id: dag for dag in dags_of(module)}
-    dags: dict[str, DAG] = vars(module)["__dags_by_id__"]
-    if dag_id not in dags:
+    if dag_id not in (dags := dags_by_id(module)):
         raise CodeMissing(f"{file} no longer defines the DAG {dag_id!r}")
     return dags[dag_id]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import resource
 import signal
 import socket
@@ -18,14 +19,16 @@ from triggerer.loading import modules
 from triggerer.runtime import calls
 from triggerer.runtime.callbacks import run_callback
 from triggerer.runtime.dag_files import inputs
-from triggerer.runtime.dag_files.finding import find_dag, prepare_tasks
+from triggerer.runtime.dag_files.finding import find_dag
 from triggerer.runtime.dag_files.importing import ImportWatch
 from triggerer.runtime.dag_files.inspecting import inspect_file
+from triggerer.runtime.dag_files.packing import find_packed
 from triggerer.runtime.dag_files.scripts import as_script
 from triggerer.runtime.event_runs import name_runs
 from triggerer.runtime.hosts.edits import Edits
 from triggerer.runtime.hosts.forking import fork_hazard, open_descriptors
 from triggerer.runtime.hosts.link import LinkedHost
+from triggerer.runtime.hosts.preparing import prepare_file
 from triggerer.runtime.hosts.surroundings import Surroundings
 from triggerer.runtime.messages import (
     Answer,
@@ -155,7 +158,7 @@ class PooledHost(LinkedHost):
         with self._watching(request.code if isinstance(request.code, str) else None) as watch:
             try:
                 if isinstance(request.code, str):
-                    prepare_tasks(self.loader.load_file(request.code))
+                    prepare_file(self.loader.load_file(request.code))
                 else:
                     __import__(request.code[0], {"__name__": __name__}, fromlist=request.code[1])
             except BaseException:  # Whoever needs the code meets the error again, and reports it.
@@ -197,7 +200,7 @@ class PooledHost(LinkedHost):
                 done.seconds = time.perf_counter() - began
                 return done
             case Call():
-                return calls.run_call(request)
+                return calls.run_call(request, find_packed)
             case RunCallback():
                 return run_callback(request)
             case NameRuns():
@@ -216,6 +219,10 @@ def _flush() -> None:
 
 
 def _address_space() -> int:
-    with contextlib.suppress(OSError), open("/proc/self/statm", "rb", buffering=0) as file:
-        return int(file.read(64).split()[0]) * resource.getpagesize()
-    return 0
+    try:
+        file = os.open("/proc/self/statm", os.O_RDONLY)
+    except OSError:
+        return 0
+    pages = os.read(file, 64).split()[0]
+    os.close(file)
+    return int(pages) * resource.getpagesize()
