@@ -34,7 +34,7 @@ def kept(instance: object, wait: Hashable, as_made: Mapping[str, Any], memory: s
     if unstored:
         _unstored[wait] = unstored
         if len(_unstored) > _MOST_WAITS:
-            del _unstored[next(iter(_unstored))]
+            _unstored.pop(next(iter(_unstored.copy())), None)  # Checks in other threads do this too.
     if news := sorted(unstored.keys() - set(record.unstored)):
         logging.getLogger(type(instance).__name__).warning(
             "%s cannot be stored, and will last only while the process that made a check does",

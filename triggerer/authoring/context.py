@@ -133,8 +133,8 @@ _MAKERS: dict[str, Callable[[Context], Any]] = {
     "run_id": lambda context: context.job.run_id,
     "task_id": lambda context: context.job.task_id,
     "try_number": lambda context: context.job.try_number,
-    "logical_date": lambda context: context.local(context.job.logical_date),
-    "data_interval_start": lambda context: context.local(context.job.interval_start),
+    "logical_date": lambda context: context.dag.local(context.job.logical_date),
+    "data_interval_start": lambda context: context.dag.local(context.job.interval_start),
     "data_interval_end": lambda context: context["logical_date"],
     "ds": lambda context: context["logical_date"].date().isoformat(),
     "ds_nodash": lambda context: context["logical_date"].strftime("%Y%m%d"),
@@ -204,12 +204,9 @@ class Context(MutableMapping[str, Any]):
     def __len__(self) -> int:
         return len(_MAKERS | self._made)
 
-    def local(self, timestamp: float) -> datetime:
-        return self.dag.local(timestamp)
-
     def declared_params(self) -> dict[str, Any]:
         """The DAG's and the task's `params`, before the run's `conf` overrides any."""
-        return self.dag.params | self.dag.task_params(self.job.task_id)
+        return self.dag.params | getattr(self.dag.task_dict.get(self.job.task_id), "params", {})
 
     def stored_state(self) -> str | None:
         """The task's memory, with `context["state"]` as it is now."""

@@ -180,9 +180,6 @@ class DAG:
             candidate = f"{name}__{self._repeats[name]}"
         return candidate
 
-    def task_params(self, task_id: str) -> dict[str, Any]:
-        return self.task_dict[task_id].params if task_id in self.task_dict else {}
-
     def __enter__(self) -> Self:
         self._entered.append(current_dag.set(self))
         return self

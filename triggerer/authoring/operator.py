@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -201,10 +202,8 @@ class BaseOperator(Linked, metaclass=_OperatorType):
         return self.dag.dag_id if self.dag else None
 
     @property
-    def log(self) -> Any:
+    def log(self) -> logging.Logger:
         """A logger whose lines go to the task's log."""
-        import logging
-
         return logging.getLogger(type(self).__name__)
 
     def link_to(self, other: BaseOperator) -> None:

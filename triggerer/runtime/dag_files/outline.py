@@ -14,34 +14,6 @@ from triggerer.authoring.operator import BaseOperator
 _MOST_INPUTS = 8  # A claim reads their results under the state lock.
 
 
-class TaskOutline(msgspec.Struct):
-    """A row of `graph_task`."""
-
-    position: int
-    name: str
-    operator: str
-    upstreams: int
-    downstream: list[int]
-    trigger_rule: str
-    pool: str
-    pool_slots: int
-    priority: int
-    queue: str
-    retries: int
-    retry_delay: float
-    retry_factor: float
-    max_retry_delay: float
-    timeout: float | None
-    execution_timeout: float | None
-    repeatable_start: bool
-    repeatable_resume: bool
-    callbacks: list[str]
-    outlets: list[str]
-    executor_config: str | None
-    plain_steps: list[str] | None
-    inputs: list[int] | None
-
-
 class DagOutline(msgspec.Struct):
     dag_id: str
     file: str
@@ -49,7 +21,7 @@ class DagOutline(msgspec.Struct):
     digest: str
     callbacks: list[str]
     size: int
-    tasks: str  # `TaskOutline`s as JSON. A node only passes them on, and there may be 100,000.
+    tasks: str  # Rows of `graph_task`, as JSON. A node only passes them on, and there may be 100,000.
     paused: bool
     description: str | None
     tags: list[str]
@@ -70,7 +42,7 @@ def outline(dag: DAG, file: str) -> DagOutline:
     for position, task in enumerate(tasks):
         for name in task.downstream_task_ids:
             upstreams[name].append(position)
-    outlines = msgspec.json.encode([_task_outline(task, positions, upstreams[task.task_id]) for task in tasks])
+    outlines = msgspec.json.encode([_task_row(task, positions, upstreams[task.task_id]) for task in tasks])
     callbacks, schedule = sorted(dag.callbacks), dag.schedule
     if schedule and dag.is_day_off:
         schedule = msgspec.structs.replace(schedule, days_off=days_off(dag.is_day_off, dag.start_date))
@@ -94,9 +66,11 @@ def outline(dag: DAG, file: str) -> DagOutline:
     )
 
 
-def _task_outline(task: BaseOperator, positions: dict[str, int], upstreams: list[int]) -> TaskOutline:
-    downstream = sorted(positions[name] for name in task.downstream_task_ids)
-    inputs = upstreams if 0 < len(upstreams) <= _MOST_INPUTS else None
-    return TaskOutline(
-        positions[task.task_id], upstreams=len(upstreams), downstream=downstream, inputs=inputs, **fixed_settings(task)
-    )
+def _task_row(task: BaseOperator, positions: dict[str, int], upstreams: list[int]) -> msgspec.Raw:
+    links = {
+        "position": positions[task.task_id],
+        "upstreams": len(upstreams),
+        "downstream": sorted(positions[name] for name in task.downstream_task_ids),
+        "inputs": upstreams if 0 < len(upstreams) <= _MOST_INPUTS else None,
+    }
+    return msgspec.Raw(msgspec.json.encode(links | fixed_settings(task)))
