@@ -14,6 +14,7 @@ from sqlalchemy import exc
 from triggerer.airflow.current import version
 from triggerer.airflow.records import Job, signature
 from triggerer.airflow.sensors.history import went_back
+from triggerer.airflow.sensors.records import Plan
 from triggerer.airflow.sensors.trigger import SensorTrigger
 from triggerer.airflow.services.deployment import read_deployment
 from triggerer.airflow.services.jobs import Jobs
@@ -75,6 +76,7 @@ def _explain(task: Any, live: dict[int, Job], secret: str) -> Waiting:
     try:
         kwargs = version.read_kwargs(trigger.encrypted_kwargs)
         if trigger.classpath.startswith(SensorTrigger.__module__):
+            waiting.timeout = _moment(msgspec.json.decode(kwargs["plan"], type=Plan).timeout)  # Not the deferral's.
             waiting.trigger, kwargs = f"the poke of its {task.operator}", {}
         waiting.arguments = {
             name: shorten(str(version.redact(value, name)), 200) for name, value in kwargs.items() if value is not None

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
@@ -65,6 +66,17 @@ async def test_report_and_why_say_what_would_defer_and_what_went_back(airflow):
     assert "rare_on.crash, 1 of 1 time: no route" in text and text.endswith("TRIGGERER_DEFER_SENSORS=common_off\n")
     _, text, errors = await airflow.command("triggerer", "airflow", "why", "rare_on", "crash", "--run-id", "ours")
     assert "to a worker: no route" in text, errors
+
+
+@pytest.mark.slow
+async def test_why_shows_a_converted_sensors_own_timeout(airflow):
+    await airflow.start_scheduler(**ON)
+    await airflow.start_run("gated_on", "ours")
+    await airflow.until_count("deferred", 2)
+    _, progress = await airflow.outcomes("gated_on", "ours")
+    _, text, errors = await airflow.command("triggerer", "airflow", "why", "gated_on")
+    for name in ("poking", "rescheduling"):
+        assert f"times out   {datetime.fromtimestamp(round(progress[name]['started'] + 3000), UTC)}" in text, errors
 
 
 @pytest.mark.slow

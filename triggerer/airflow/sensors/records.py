@@ -49,6 +49,7 @@ class Plan(msgspec.Struct, omit_defaults=True):
     due: float
     until: float  # The next check on a worker.
     end: float  # By when a worker must have it, whatever it asks.
+    timeout: float  # The sensor's own, or its `execution_timeout` if that comes first.
     not_before: float
     pace: float  # 0 with back-off.
     seconds: float  # That a check may take.

@@ -126,10 +126,11 @@ class _Visit:
             version.keep_start_for_retries(self._ti, datetime.fromtimestamp(progress.started, UTC))
         self._save()
         interval, hold = float(rules.setting("worker_check_interval")), float(rules.setting("wake_hold"))
+        times_out = progress.started + min(task.timeout, _LONGEST)
         if progress.went_back:  # A real reschedule would clear the progress, and start the timeout again.
             until, end, grace = due, due, 0.0
         else:
-            overdue = max(due, progress.started + min(task.timeout, _LONGEST) + task.poke_interval)
+            overdue = max(due, times_out + task.poke_interval)
             end, grace = min(overdue, self._limit - rules.LEAST_SECONDS), min(interval, GRACE_SECONDS)
             until = min(now + max(interval, _CHECKS_BETWEEN_WORKERS * (due - now)), end)
         seconds = task.execution_timeout.total_seconds() if task.execution_timeout else _CHECK_SECONDS
@@ -139,6 +140,7 @@ class _Visit:
             due=due,
             until=until,
             end=end,
+            timeout=min(times_out, self._limit),
             not_before=now + hold,
             pace=0 if task.exponential_backoff else task.poke_interval,
             seconds=min(seconds, _CHECK_SECONDS),
