@@ -1,23 +1,31 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triggerer.airflow.node.decisions import may_wake, surplus
+from triggerer.airflow.node.decisions import exit_due, is_past, surplus
+from triggerer.airflow.records import Retries
 
 loads = st.integers(0, 100_000)
 
 
 def test_a_stalled_scheduler_holds_a_wake_past_the_delay():
-    assert not may_wake(created=100, scheduler=1, heartbeats={1: 106.9}, hold=7, now=125)
-    assert may_wake(created=100, scheduler=1, heartbeats={1: 107}, hold=7, now=107)
+    assert not is_past(107, scheduler=1, heartbeats={1: 106.9}, now=125)
+    assert is_past(107, scheduler=1, heartbeats={1: 107}, now=107)
 
 
 def test_an_unknown_scheduler_holds_a_wake_for_the_delay_alone():
-    assert not may_wake(created=100, scheduler=1, heartbeats={2: 200}, hold=7, now=106)
-    assert may_wake(created=100, scheduler=1, heartbeats={}, hold=7, now=107)
+    assert not is_past(107, scheduler=1, heartbeats={2: 200}, now=106)
+    assert is_past(107, scheduler=1, heartbeats={}, now=107)
 
 
-def test_a_task_that_no_worker_ran_is_not_held():
-    assert may_wake(created=100, scheduler=None, heartbeats={1: 0}, hold=7, now=100)
+def test_only_a_lock_that_may_be_a_repeated_request_lengthens_the_hold():
+    def due(locked, heard=100):
+        return exit_due(created=100, heard=heard, locked=locked, hold=7, retries=Retries(first=6, seconds=120))
+
+    assert due(100.1) == due(105.9) == due(100.9, heard=95) == 107
+    # With Airflow's defaults the repeats come 6 to 7 s, then up to 9 s and 13 s apart.
+    assert due(106) > 113 and due(112) > 121 and due(118) > 131
+    assert due(100, heard=80) > 120
+    assert due(200) == 227
 
 
 @given(loads, st.lists(st.tuples(loads, loads), max_size=5))

@@ -42,8 +42,7 @@ async def finish_repeats(airflow, tasks, times):
 async def test_deferrals_that_fire_at_once_lose_no_task(airflow, deferrals):
     """Each is made by a real worker. A task defers again as it resumes, so that one costs only one worker start."""
     airflow.configure(SCHEDULER__SCHEDULER_HEARTBEAT_SEC=5, LOGGING__LOGGING_LEVEL="WARNING")  # The default heartbeat.
-    # More workers can swamp the API server on two cores. One then repeats its request, and exits long after the hold.
-    airflow.configure(CORE__PARALLELISM=16)
+    airflow.configure(CORE__PARALLELISM=32)  # The default, which on two cores swamps the API server.
     await asyncio.gather(airflow.start_scheduler(), airflow.ours())
     await airflow.start_repeats(100, times := deferrals // 100, after=0)
     await finish_repeats(airflow, 100, times)

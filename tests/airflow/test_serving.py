@@ -26,6 +26,14 @@ insert into callback
 select copy.* from made, callback model, jsonb_populate_record(model,
   jsonb_build_object('id', gen_random_uuid(), 'state', 'queued', 'trigger_id', made.id)) as copy limit 1
 """
+HEARD = """
+update task_instance set last_heartbeat_at = created_date + $2::text::interval
+from trigger where trigger.id = trigger_id and trigger_id = any($1)
+"""
+XCOM = """
+insert into xcom (dag_run_id, dag_id, run_id, task_id, map_index, key, timestamp)
+select 0, dag_id, run_id, task_id, map_index, 'key', now() from task_instance where trigger_id = $1
+"""
 
 
 async def until_state(airflow, trigger_id, state):
@@ -42,9 +50,10 @@ async def test_a_wake_waits_for_the_scheduler_and_a_lost_row_is_left_alone(airfl
     scheduler = await database.fetchval(SCHEDULER)
     soon = (datetime.now(UTC) + timedelta(seconds=60)).isoformat()
     [held, stolen] = await airflow.seed([{"act": "acknowledge"}] * 2, queued_by_job_id=scheduler, trigger_timeout=soon)
+    [pushes] = await airflow.seed([{}], queued_by_job_id=scheduler)
     [free] = await airflow.seed([{"value": "no worker ran it"}])
     [moved, cancelled] = await airflow.seed([{"act": "never"}] * 2)
-    await airflow.until_marked("started", 5)
+    await airflow.until_marked("started", 6)
     assert await until_state(airflow, free, "scheduled") == ("scheduled", "resume", {"event": "no worker ran it"})
     put_off = "select trigger_timeout > $2::timestamptz from task_instance where trigger_id = $1"
     await until(lambda: database.fetchval(put_off, held, datetime.fromisoformat(soon)), PATIENCE)
@@ -53,7 +62,13 @@ async def test_a_wake_waits_for_the_scheduler_and_a_lost_row_is_left_alone(airfl
     stock = await database.fetchval(STOCK)
     await database.execute("update trigger set triggerer_id = $1 where id = any($2)", stock, [stolen, moved])
     await database.execute("update task_instance set state = 'failed' where trigger_id = $1", cancelled)
+    if airflow.major == 3:  # The scheduler's lock comes before any repeated request can. An XCom's is no such request.
+        await database.execute(HEARD, [held, stolen], "1 h")
+        await database.execute("select from task_instance where trigger_id = any($1) for no key update", [held, stolen])
+        await database.execute(HEARD, [pushes], "-5.999 s")
+        await database.execute(XCOM, pushes)
     await database.execute("update job set latest_heartbeat = now() + '7 s' where id = $1", scheduler)
+    await until_state(airflow, pushes, "scheduled")
     await until_state(airflow, held, "scheduled")
     await airflow.until_marked("cleanup", 2)
     await airflow.until_marked("acknowledged")

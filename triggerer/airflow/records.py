@@ -20,6 +20,13 @@ class Routing(Record):
     team: str | None = None
 
 
+class Retries(Record):
+    """How a worker repeats a deferral that the API server does not answer. Airflow 2's workers never do."""
+
+    first: float  # The least seconds from the request to its first repeat.
+    seconds: float  # The most until it gives up and exits.
+
+
 class Deployment(Record):
     """What a node needs of Airflow's configuration."""
 
@@ -27,6 +34,7 @@ class Deployment(Record):
     fallback: str | None  # Why events go through Airflow's models, if they do.
     capacity: int | None  # Only if it is not Airflow's default.
     wake_hold: float  # What its executors need.
+    retries: Retries
     blocked_seconds: float
     secret: str
 

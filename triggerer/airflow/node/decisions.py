@@ -3,19 +3,30 @@
 import math
 from collections.abc import Mapping
 
+from triggerer.airflow.records import Retries
+
 _TOLERANCE, _LEAST_WORTH_MOVING = 0.1, 10
+_BACK_OFF_SECONDS = 2  # How much longer than the first repeat the second may take to come.
 
 
-def may_wake(created: float, scheduler: int | None, heartbeats: Mapping[int, float], hold: float, now: float) -> bool:
-    """Whether the scheduler that queued a task must have seen its deferring worker exit.
+def exit_due(created: float, heard: float, locked: float, hold: float, retries: Retries) -> float:
+    """By when a worker has exited, given its last heartbeat and the last lock on its task's row since it deferred.
 
-    If it queues the task again first, it takes that exit for the new worker's and fails the task. It records nothing
-    when it sees an exit, but it beats only after it has read its executor's events. So a beat that comes after the
-    worker's time to exit is the signal, and unlike a fixed delay it also holds when the scheduler stalls. For a
-    scheduler that is not known to be alive, the delay alone must do. Nothing shows a worker that takes longer than
-    `hold` to exit, as one does whose API server answers so slowly that it repeats its request.
+    The scheduler locks the row when it reads the exit, and so does the API server when the worker repeats its request.
+    The request was sent after the heartbeat, so an early lock is no such repeat. After a later one there must be time
+    for the next repeat to show, and the slower the API server has been, the more.
     """
-    return not hold or scheduler is None or heartbeats.get(scheduler, now) >= created + hold
+    if (late := locked - heard - retries.first) < 0:
+        return created + hold
+    return min(locked + max(hold, retries.first + _BACK_OFF_SECONDS) + 2 * late, created + hold + retries.seconds)
+
+
+def is_past(moment: float, scheduler: int, heartbeats: Mapping[int, float], now: float) -> bool:
+    """Whether a scheduler has read the exits up to a moment, as it does before each beat. So a stall is waited out.
+
+    For one that is not known to be alive, the clock must do.
+    """
+    return heartbeats.get(scheduler, now) >= moment
 
 
 def surplus(own: int, peers: list[tuple[int, int]]) -> int:

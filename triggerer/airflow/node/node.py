@@ -11,6 +11,7 @@ from typing import Any
 import anyio
 import structlog
 
+from triggerer.airflow.node.exits import Exits
 from triggerer.airflow.node.membership import Membership
 from triggerer.airflow.node.outcomes import Outcomes
 from triggerer.airflow.node.service import Service
@@ -52,7 +53,8 @@ class AirflowNode:
         self._turns = {question: asyncio.Semaphore(_ASKED_AT_ONCE) for question in self._answerers}
         self._requests = ChildRequests(self._answer, _NoLogs(), zygote, settings.check_processes)
         self.membership = Membership(tables, settings.lease)
-        self._outcomes = Outcomes(tables, self.membership, settings.wake_hold, deployment.fallback is None)
+        exits = Exits(tables, self.membership, settings.wake_hold, deployment.retries)
+        self._outcomes = Outcomes(tables, self.membership, exits, deployment.fallback is None)
         self._store = AirflowWaits(tables, self.membership, self._outcomes)
         patient = dataclasses.replace(settings, lease=max(settings.lease, _LEAST_LEASE_OF_A_LOOP))
         self._role = Triggerer(self._store, self._serve, zygote, patient)
@@ -100,7 +102,7 @@ class AirflowNode:
         async with anyio.create_task_group() as group:
             for loop in (
                 *(self.membership.run, self._store.take_census, outcomes.write_plain, outcomes.write_others),
-                *(role.supervisor.run, role.adopt, role.balance, self._emit_metrics),
+                *(outcomes.release_held, role.supervisor.run, role.adopt, role.balance, self._emit_metrics),
                 *[self._serve_logs] * serve_logs,
             ):
                 group.start_soon(_keep_running, loop)

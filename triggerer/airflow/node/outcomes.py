@@ -2,14 +2,13 @@
 
 import asyncio
 import functools
-import time
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 import structlog
 
-from triggerer.airflow.node.decisions import may_wake
+from triggerer.airflow.node.exits import Exits
 from triggerer.airflow.node.membership import Membership
 from triggerer.airflow.node.service import Service
 from triggerer.airflow.records import ENDING, PLAIN
@@ -17,6 +16,7 @@ from triggerer.errors import UsageError
 from triggerer.roles.wakeup import Wakeup
 
 _BATCH, _BATCH_CHARS = 2000, 8_000_000
+_SECONDS_TO_WAKE = 120
 
 log = structlog.get_logger()
 
@@ -27,8 +27,6 @@ class Claimed(NamedTuple):
     id: int
     token: int
     is_task: bool
-    created: float
-    scheduler: int | None
     has_timeout: bool
 
 
@@ -42,32 +40,36 @@ class Write(NamedTuple):
 class Outcomes:
     """What one statement may store for many has a queue of its own, so that Airflow's models never hold a wake up."""
 
-    def __init__(self, tables: Service, membership: Membership, hold: float, set_based: bool) -> None:
-        self._tables, self._membership, self._hold, self._set_based = tables, membership, hold, set_based
+    def __init__(self, tables: Service, membership: Membership, exits: Exits, set_based: bool) -> None:
+        self._tables, self._membership, self.exits, self._set_based = tables, membership, exits, set_based
         self.held: dict[int, Write] = {}
         self.unwritten = 0
         self._plain: deque[Write] = deque()
         self._others: deque[Write] = deque()
         self._near_timeout: list[int] = []
-        self._plain_wakeup, self._others_wakeup = Wakeup(), Wakeup()
+        self._plain_wakeup, self._others_wakeup, self.held_wakeup = Wakeup(), Wakeup(), Wakeup()
 
     def add(self, write: Write) -> None:
         self.unwritten += 1
         # The scheduler compares no exit with a task that has ended.
-        if write.form == ENDING or self._is_safe(write.row):
+        if write.form == ENDING or write.row.id not in self.exits.awaited:
             self._queue(write)
             return
         self.held[write.row.id] = write
         if write.row.has_timeout:
             self._near_timeout.append(write.row.id)
-            self._plain_wakeup.set()
+            self.held_wakeup.set()
 
-    def _is_safe(self, row: Claimed) -> bool:
-        return may_wake(row.created, row.scheduler, self._membership.schedulers, self._hold, time.time())
-
-    def release_safe(self) -> None:
-        for write in [write for write in self.held.values() if self._is_safe(write.row)]:
-            self._queue(self.held.pop(write.row.id))
+    async def release_held(self) -> None:
+        while True:
+            await self.held_wakeup.wait(3600)
+            await self.exits.look()
+            for trigger_id in [each for each in self.held if each not in self.exits.awaited]:
+                self._queue(self.held.pop(trigger_id))
+            while ids := self._near_timeout[:_BATCH]:  # Right after a look, since an update erases the row's lock.
+                seconds = self.exits.longest + _SECONDS_TO_WAKE
+                await self._tables.insist("put_off_timeouts", self._membership.id, ids, seconds)
+                del self._near_timeout[: len(ids)]
 
     def _queue(self, write: Write) -> None:
         if self._set_based and write.form and write.row.is_task:
@@ -86,18 +88,13 @@ class Outcomes:
 
     async def write_plain(self) -> None:
         while True:
-            if ids := self._near_timeout[:_BATCH]:
-                await self._tables.insist("put_off_timeouts", self._membership.id, ids)
-                del self._near_timeout[: len(ids)]
-            elif not self._plain:
+            while not self._plain:
                 await self._plain_wakeup.wait(3600)
             batch: list[Write] = []
             chars = 0
             while self._plain and len(batch) < _BATCH and chars < _BATCH_CHARS:
                 batch.append(self._plain.popleft())
                 chars += len(batch[-1].text or "")
-            if not batch:
-                continue
             stored: set[int] = set()
             try:
                 if events := [(write.row.id, write.text) for write in batch if write.form == PLAIN]:

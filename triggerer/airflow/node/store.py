@@ -48,7 +48,7 @@ class AirflowWaits(WaitStore):
         membership.on_beat = self._on_beat
 
     def _on_beat(self, one_left: bool) -> None:
-        self._outcomes.release_safe()
+        self._outcomes.held_wakeup.set()
         if one_left:
             self._shed_at = -_SHED_SECONDS
             self._search_now()
@@ -82,7 +82,8 @@ class AirflowWaits(WaitStore):
         if row.id in self.rows:  # It left and came back before the census noticed, so it is still running.
             return False
         token, is_task = next(self._tokens), row.owner == "task"
-        self.rows[row.id] = Claimed(row.id, token, is_task, row.created, row.scheduler, row.has_timeout)
+        self.rows[row.id] = Claimed(row.id, token, is_task, row.has_timeout)
+        self._outcomes.exits.expect(row)
         return True
 
     def _claim_of(self, row: Row) -> Claim:

@@ -8,7 +8,7 @@ from sqlalchemy import exc, text
 
 from triggerer.airflow.current import version
 from triggerer.airflow.installed import TESTED, release
-from triggerer.airflow.records import Deployment
+from triggerer.airflow.records import Deployment, Retries
 from triggerer.airflow.services.connections import Connections
 from triggerer.errors import UsageError
 
@@ -35,14 +35,29 @@ def read_deployment(connections: Connections) -> Deployment:
         fallback,
         None if capacity == _STOCK_CAPACITY else capacity,
         needed_hold(),
+        _retries(),
         conf.getfloat("triggerer", "blocked_main_thread_warning_threshold", fallback=0.2),
         conf.get(*version.SECRET_OPTION),
     )
 
 
+def executors_are(*names: str) -> bool:
+    return all(name.strip().endswith(names) for name in re.split("[,;]", conf.get("core", "executor")))
+
+
+def _retries() -> Retries:
+    tries, timeout, least, most = (
+        conf.getfloat("workers", f"execution_api_{name}", fallback=0)
+        for name in ("retries", "timeout", "retry_wait_min", "retry_wait_max")
+    )
+    waits = sum(max(least, min(2**number, most)) for number in range(int(tries) - 1))
+    # It spends them on the deferral, on a heartbeat, and on the deferral once more as it exits.
+    return Retries(timeout + least, 3 * (tries * timeout + waits))
+
+
 def needed_hold() -> float:
     """For how long after a deferral its worker's exit could be taken for that of the resumed task's."""
-    if all(name.strip().endswith(version.SAFE_EXECUTORS) for name in re.split("[,;]", conf.get("core", "executor"))):
+    if executors_are(*version.SAFE_EXECUTORS):
         return 0
     # A supervisor that misses its task's exit looks again at its next heartbeat. Then it uploads the log.
     missed: float = conf.getfloat("workers", "min_heartbeat_interval", fallback=5)

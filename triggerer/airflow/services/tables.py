@@ -14,12 +14,12 @@ from airflow.models.trigger import Trigger
 from airflow.utils.net import get_hostname
 from airflow.utils.session import create_session
 from airflow.utils.sqlalchemy import with_row_locks
-from sqlalchemy import and_, bindparam, case, exc, exists, func, literal, or_, select, text, update
+from sqlalchemy import and_, bindparam, case, exc, exists, func, literal, literal_column, or_, select, text, update
 
 from triggerer.airflow.current import version
 from triggerer.airflow.records import Deployment, Details, Routing, Row
 from triggerer.airflow.sensors.records import CLASSPATH
-from triggerer.airflow.services.deployment import read_deployment
+from triggerer.airflow.services.deployment import executors_are, read_deployment
 from triggerer.airflow.services.external import external_states
 from triggerer.airflow.services.jobs import Jobs, live_triggerers
 
@@ -36,6 +36,7 @@ _ROWS = select(
     _triggers.c.kwargs,
     _triggers.c.created_date,
     _tasks.c.queued_by_job_id,
+    _tasks.c.start_date,
     _tasks.c.trigger_timeout,
     *(_tasks.c[name] for name in version.TASK_COLUMNS),
 ).select_from(_triggers.outerjoin(_tasks, _is_deferred))
@@ -59,7 +60,15 @@ set state = 'success', trigger_id = null, updated_at = now(), end_date = now(),
 from passed where ti.trigger_id = passed.id
 returning passed.id
 """)
-_SECONDS_TO_WAKE = 120
+# A scheduler writes nothing when it reads an exit, but it locks the row, and PostgreSQL keeps the locker in `xmax`.
+# The deferral's own lock is `xmin`. A new XCom locks the row too, and so hides whatever lock came before.
+_LOCK = literal_column("""case
+  when task_instance.xmax = '0' or task_instance.xmax = task_instance.xmin then null
+  when exists (
+    select from xcom where xcom.xmin = task_instance.xmax and (xcom.dag_id, xcom.task_id, xcom.run_id, xcom.map_index)
+      = (task_instance.dag_id, task_instance.task_id, task_instance.run_id, task_instance.map_index)
+  ) then ''
+  else cast(task_instance.xmax as text) end""")
 _LEFT_TO_STOCK = timedelta(seconds=15)
 _ATTEMPTS = 4  # Of one event while the database takes other writes: it may have lost a deadlock.
 _encode = msgspec.json.Encoder().encode
@@ -113,9 +122,11 @@ class Tables(Jobs):
             with create_session() as session:
                 assets = version.watched_assets(session, watchers)
         described = {}
-        for trigger_id, classpath, owner, kwargs, created, scheduler, timeout, *columns in rows:
+        for trigger_id, classpath, owner, kwargs, created, scheduler, started, timeout, *columns in rows:
             task = dict(zip(version.TASK_COLUMNS, columns, strict=True)) if owner == "task" else None
             templated = bool(task and task["task_id"] in version.templated_tasks(task))
+            if templated and started and started >= created:  # That job queued an earlier try.
+                scheduler = None
             timeout = timeout and datetime.fromtimestamp(timeout.timestamp(), UTC)
             details = _encode(Details(kwargs, task, timeout, templated, assets.get(trigger_id, {}), job)).decode()
             described[trigger_id] = Row(
@@ -142,7 +153,15 @@ class Tables(Jobs):
             update(_triggers).where(_id.in_(_ids), _owner == job).values(triggerer_id=None), ids=ids
         )
 
-    def put_off_timeouts(self, job: int, ids: list[int], seconds: float = _SECONDS_TO_WAKE) -> None:
+    def signs_of_workers(self, ids: list[int]) -> list[tuple[int, float | None, str | None]]:
+        """Each deferred task's last heartbeat, and who last locked its row: None if nobody, "" if that is unknown."""
+        # Other executors may report a worker's exit with the task's own state, for which the scheduler takes no lock.
+        shows = self.connections.dialect == "postgresql" and executors_are("LocalExecutor", "CeleryExecutor")
+        query = select(_tasks.c.trigger_id, _tasks.c.last_heartbeat_at, _LOCK if shows else literal(""))
+        rows = self.connections.rows(query.where(_tasks.c.trigger_id.in_(_ids), _tasks.c.state == "deferred"), ids=ids)
+        return [(trigger_id, heard and heard.timestamp(), lock) for trigger_id, heard, lock in rows]
+
+    def put_off_timeouts(self, job: int, ids: list[int], seconds: float) -> None:
         """The scheduler must not time these tasks out meanwhile, as when we hold back events that came in time."""
         later = datetime.now(UTC) + timedelta(seconds=seconds)
         held = _tasks.c.trigger_id.in_(select(_id).where(_id.in_(_ids), _owner == job))
