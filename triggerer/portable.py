@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import sys
 from typing import Any, Self
 
 from triggerer.errors import CodeChanged, UsageError, explain
@@ -58,9 +59,14 @@ def path_of(target: Any) -> str:
     return f"{target.__module__}.{target.__qualname__}"
 
 
+def with_shared_names(members: dict[str, Any]) -> dict[str, Any]:
+    """Each wait would otherwise keep its own copy of every name that it was decoded with."""
+    return {sys.intern(name): value for name, value in members.items()}
+
+
 def rebuild(classpath: str, kwargs: dict[str, Any]) -> Any:
     cls = resolve(classpath)
     try:
-        return cls(**kwargs)
+        return cls(**with_shared_names(kwargs))
     except TypeError as error:
         raise CodeChanged(f"{cls.__name__} no longer takes its stored arguments: {explain(error)}") from None

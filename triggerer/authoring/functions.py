@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from triggerer.host import host
-from triggerer.portable import Portable, path_of
+from triggerer.portable import Portable, path_of, with_shared_names
 
 
 @dataclass
@@ -36,6 +36,10 @@ class UserFunction(Portable):
         on_loop: bool = False,
         in_thread: bool = False,
     ) -> None:
+        if job:  # In place, since `Portable` keeps it too.
+            members = with_shared_names(job)
+            job.clear()
+            job.update(members)
         self.path, self.job, self.label, self.on_loop, self.in_thread = path, job, label or path, on_loop, in_thread
 
     @classmethod
