@@ -10,8 +10,8 @@ SEEN = []
 class Sensor(BaseSensorOperator):
     def __init__(self, number, **kwargs):
         super().__init__(**kwargs)
-        self.own = {"path": f"in/{number}\udc80", "sizes": [number / 2, (True, None)]}
-        self.plain = [f"text {number}", 10**30, float("inf")]
+        self.own = {"path": f"in/{number}\udc80", "sizes": [number / 2, (number > 0, None)]}
+        self.plain = [f"text {number}", 10**30 + number, float("inf")]
         self.sentinel, self.nested, self.seen = UNSET, {"default": [UNSET]}, SEEN
         self.function, self.buffer, self.by_number = lambda: number, bytearray(b"x"), {number: 1}
 
@@ -28,6 +28,7 @@ def test_an_unpacked_sensor_has_the_same_attributes():
     for task_id in ("one", "two"):
         sensor, task = packed.sensor(task_id), dag.task_dict[task_id]
         assert type(sensor) is Sensor and repr(vars(sensor)) == repr(vars(task))
+        assert sensor.own is not task.own and sensor.plain is not task.plain
 
 
 def test_a_value_that_other_code_holds_stays_the_same_object():
