@@ -13,7 +13,7 @@ from tests.rig import until
 from triggerer.roles.children.process import Crashed
 from triggerer.roles.children.requests import ChildRequests
 from triggerer.roles.children.zygote import open_zygote
-from triggerer.runtime.hosts.zygote import LOOP
+from triggerer.runtime.hosts.forking import LOOP
 from triggerer.runtime.messages import Call
 
 FUNCTIONS = """

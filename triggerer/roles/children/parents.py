@@ -22,7 +22,7 @@ from triggerer.loading.modules import reaches_all
 from triggerer.roles.children.child import Child
 from triggerer.roles.children.imports import Turns
 from triggerer.roles.children.zygote import Zygote
-from triggerer.runtime.hosts.zygote import POOLED
+from triggerer.runtime.hosts.forking import POOLED
 from triggerer.runtime.messages import Forget, Import, Prepare, Prepared
 
 _MOST_PARENTS = 4

@@ -19,8 +19,7 @@ import structlog
 
 from triggerer.roles.children.child import Child
 from triggerer.roles.folder import DagFolder
-from triggerer.runtime.hosts.forking import PID
-from triggerer.runtime.hosts.zygote import NEWS
+from triggerer.runtime.hosts.forking import NEWS, PID
 
 _NOT_FOR_TASKS = [
     f"TRIGGERER_{name}{ending}"

@@ -12,7 +12,7 @@ from triggerer.roles.children.child import Child
 from triggerer.roles.children.imports import Turns
 from triggerer.roles.children.parents import Parents
 from triggerer.roles.children.zygote import Zygote
-from triggerer.runtime.hosts.zygote import POOLED
+from triggerer.runtime.hosts.forking import POOLED
 from triggerer.runtime.messages import Import, Inspect, Inspected
 
 

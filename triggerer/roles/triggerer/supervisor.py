@@ -17,8 +17,8 @@ import structlog
 from triggerer.roles import metrics
 from triggerer.roles.children.zygote import Zygote
 from triggerer.roles.triggerer.loop import SAMPLE_SECONDS, Held, Loop
+from triggerer.runtime.hosts.forking import LOOP
 from triggerer.runtime.hosts.progress import TOKEN, TURNS
-from triggerer.runtime.hosts.zygote import LOOP
 from triggerer.runtime.messages import Drop, Renew, Stop, Stopped, Stuck
 from triggerer.settings import Settings
 from triggerer.waits.records import Message, Outcome

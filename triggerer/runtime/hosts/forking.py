@@ -15,6 +15,9 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+# The node imports these from here, which spares it the 1 MiB of code that only its children run.
+POOLED, LOOP = b"p", b"l"  # The kinds of child.
+NEWS = struct.Struct("ii")  # A pid and its exit code.
 PID = struct.Struct("i")  # A child's first words on its inbox; or minus the error's number, if there is no child.
 _DESCRIPTORS = 6
 

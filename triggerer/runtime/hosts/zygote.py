@@ -13,7 +13,6 @@ import logging
 import os
 import signal
 import socket
-import struct
 import sys
 import traceback
 from pathlib import Path
@@ -26,16 +25,14 @@ from triggerer.authoring import decorators  # noqa: F401
 from triggerer.loading import modules
 from triggerer.runtime import messages
 from triggerer.runtime.dag_files.inputs import report_inputs
-from triggerer.runtime.hosts.forking import PID, serve_forks
+from triggerer.runtime.hosts.forking import LOOP, NEWS, PID, serve_forks
 from triggerer.runtime.hosts.loop import LoopHost
 from triggerer.runtime.hosts.pooled import PooledHost
 from triggerer.runtime.hosts.progress import CELL_BYTES
 from triggerer.runtime.hosts.surroundings import Surroundings
 from triggerer.settings import from_environment
 
-NEWS = struct.Struct("ii")
 _BORN = 1 << 20  # In place of an exit code.
-POOLED, LOOP = b"p", b"l"
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
