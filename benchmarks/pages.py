@@ -2,11 +2,14 @@
 
 import asyncio
 import time
+from functools import partial
 from statistics import median
+from urllib.parse import quote
 
 import aiohttp
 
 from tests.rig import until
+from triggerer import Client
 
 TOKEN = "token-of-the-benchmark"
 _DAGS = """
@@ -14,7 +17,7 @@ from triggerer.authoring.trigger import NotYet
 
 class Never(PollingTrigger):
     def describe(self):
-        return "s3://the-data-lake/raw/orders/region=eu-west-1/day=2027-01-01/_SUCCESS"
+        return "s3://the-data-lake"
 
     async def check(self):
         return NotYet("nothing yet")
@@ -55,6 +58,8 @@ select first_task(c.id), start_at, deadline, sweep_at, queue, pool, classpath, o
     replace(label, lower((select run_id from model)), c.run_id)
 from copies c, trigger w where w.id in (select id from shape)
 """
+_PATH = "s3://the-data-lake/raw/orders/region=eu-west-1/customer={:06}/_SUCCESS"
+_DESCRIBE = "update trigger w set about = n.about from unnest($1::bigint[], $2::bytea[]) n(id, about) where w.id = n.id"
 # One wait in twenty is late, and as many others have faulted.
 _TROUBLE = """
 with late as (
@@ -64,7 +69,10 @@ select id, '{"entries":[{"reason":"down","fault":true,"first_at":1,"last_at":1}]
 from trigger where run_of(id) % 20 = 1
 on conflict do nothing
 """
+# They match no wait, one, one in each thousand, and all.
+_SEARCHES = ("nothing", "customer=007777", "777/_success", "region=eu")
 _WAIT_FILTERS = (
+    *(f"?search={quote(text)}" for text in _SEARCHES),
     "",
     "?condition=faulted",
     "?condition=unowned",
@@ -72,8 +80,6 @@ _WAIT_FILTERS = (
     "?dag_id=done",
     "?task_id=wait",
     "?search=copy-77",
-    "?search=nothing",
-    "?search=region%3Deu",
     "?search=waiting+/+wait&late=1",
     "?search=region%3Deu&dag_id=done",
     "?late=1",
@@ -95,6 +101,7 @@ PAGES = (
 )
 LISTS = (
     "/api/status?ended=false",
+    "/api/status",
     "/api/pools",
     "/api/dags",
     "/api/dags/done/runs",
@@ -104,6 +111,11 @@ LISTS = (
     *(f"/api/waits{query}" for query in _WAIT_FILTERS),
     *(f"/api/runs{query}" for query in _RUN_FILTERS),
 )
+_COUNT = "/api/waits/matching?search=region"
+_CALLS = {
+    **{f"waits(search={text!r})": partial(Client.waits, search=text) for text in _SEARCHES},
+    "status()": Client.status,
+}
 
 
 async def fill(service, waits, finished):
@@ -115,6 +127,8 @@ async def fill(service, waits, finished):
     await service.reach("deferred")
     await service.sql(_COPY_RUN, "done", finished // 10 - 1)
     await service.sql(_COPY_RUN, "waiting", waits - 1)
+    ids, seal = await service.client.matching_waits(), service.client.keyring().seal_text
+    await service.sql(_DESCRIBE, ids, [seal(_PATH.format(number).encode()) for number in range(waits)])
 
     async def adopted():
         return (await service.client.nodes())[0]["running_triggers"] == waits
@@ -133,13 +147,21 @@ async def _milliseconds(http, path):
     return 1000 * (time.perf_counter() - began)
 
 
+async def _of_a_new_client(service, call):
+    """As a command has it, once it has started and connected."""
+    async with Client(settings=service.client.settings) as client:
+        began = time.perf_counter()
+        await call(client)
+        return 1000 * (time.perf_counter() - began)
+
+
 async def measure(bench):
     waits, finished = (10_000, 100_000) if bench.quick else (100_000, 1_000_000)
     async with bench.service() as service:
         node = await fill(service, waits, finished)
         headers = {"Authorization": f"Bearer {TOKEN}"}
         async with aiohttp.ClientSession(f"http://127.0.0.1:{node.port}", headers=headers) as http:
-            health, taken = [], {path: [] for path in (*PAGES, *LISTS, "/api/status")}
+            health, taken = [], {path: [] for path in (*PAGES, *LISTS, _COUNT)}
 
             async def probe():
                 while True:
@@ -147,21 +169,17 @@ async def measure(bench):
                     await asyncio.sleep(0.02)
 
             probing = asyncio.create_task(probe())
-            await _milliseconds(http, "/dags")  # Where a person signs in. It does not prepare the search.
-            first = await _milliseconds(http, "/waits?search=nothing")
-            whole = first + await _milliseconds(http, "/api/waits?search=nothing")
-            every = await _milliseconds(http, "/api/waits/matching?search=region")
+            await _milliseconds(http, "/dags")  # Where a person signs in.
             for _ in range(3):  # In rounds, so that no call gets the reports that its last turn asked for.
                 for path, times in taken.items():
                     times.append(await _milliseconds(http, path))
             assert probing.cancel(), probing.exception()
-    usual = {path: median(times) for path, times in taken.items()}
-    print(*(f"{value:6.0f} ms  {path}" for path, value in usual.items()), sep="\n")
+        for name, call in _CALLS.items():
+            taken[name] = [await _of_a_new_client(service, call) for _ in range(3)]
+    print(*(f"{times[0]:4.0f} ms at first, {median(times):4.0f} ms  {name}" for name, times in taken.items()), sep="\n")
     beside = f"beside {waits:,} waits and {finished:,} finished tasks"
-    bench.record(f"Slowest page {beside}", max(map(usual.get, PAGES)), "ms")
-    bench.record(f"Slowest list call {beside}", max(map(usual.get, LISTS)), "ms")
-    bench.record(f"A node's first search, until its page shows, {beside}", first, "ms")
-    bench.record(f"A node's first search, until it has read every wait, {beside}", whole, "ms")
-    bench.record(f"Counting a search that matches every wait, {beside}", every, "ms")
-    bench.record(f"Status {beside}", usual["/api/status"], "ms")
+    for kind, names in (("page", PAGES), ("list call", LISTS), ("call of a new client", _CALLS)):
+        bench.record(f"Slowest {kind} {beside}", max(median(taken[name]) for name in names), "ms")
+        bench.record(f"Slowest {kind}, the first time, {beside}", max(taken[name][0] for name in names), "ms")
+    bench.record(f"Counting a search that matches every wait, {beside}", median(taken[_COUNT]), "ms")
     bench.record(f"Slowest /healthz meanwhile, {beside}", max(health), "ms")

@@ -8,7 +8,7 @@ import asyncio
 import itertools
 import re
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Any, NamedTuple
 
@@ -16,7 +16,8 @@ from triggerer.connections.masking import mask
 from triggerer.store.keys import Keyring
 from triggerer.wording import folded
 
-_FIRST_STEP, _LARGEST_STEP = 500, 3000  # Waits in one reading. The largest holds the loop for a few milliseconds.
+_BATCH = 500  # Texts that are decrypted at once. For more, the allocator would take fresh memory each time.
+_LARGEST_STEP = 6000  # Waits in one reading.
 _LAST_ID = 2**63 - 1
 
 
@@ -32,20 +33,11 @@ class Filters(NamedTuple):
     late: bool
 
 
-def holding(wanted: str, texts: Sequence[bytes]) -> list[int]:
-    """The places of the texts that show `wanted`. They are masked first, so that a search guesses no secret."""
-    if wanted not in (plain := _joined(texts).casefold()):
-        return []
-    if len(each := plain.split("\0")) > len(texts):
-        return holding(wanted, [text.replace(b"\0", b"\n") for text in texts])
-    found = [place for place, text in enumerate(each) if wanted in text]
-    if (shown := mask(plain := _joined([texts[place] for place in found]))) == plain:
-        return found
-    return [place for place, text in zip(found, shown.casefold().split("\0"), strict=True) if wanted in text]
-
-
-def _joined(texts: Sequence[bytes]) -> str:
-    return b"\n\0".join(texts).decode(errors="replace")  # No search holds a NUL, and no mask reaches over a line's end.
+def showing(wanted: str, texts: dict[int, bytes]) -> list[int]:
+    """The keys of the texts that show `wanted`. They are masked first, so that a search guesses no secret."""
+    # All in one call. No search holds a NUL, and no mask reaches over a line's end.
+    joined = b"\n\0".join([text.replace(b"\0", b"\n") for text in texts.values()]).decode(errors="replace")
+    return [key for key, text in zip(texts, mask(joined).casefold().split("\0"), strict=False) if wanted in text]
 
 
 class Search:
@@ -62,8 +54,8 @@ class Search:
         ids: list[int] = []
         async with aclosing(self._candidates(after)) as candidates:
             async for found in candidates:
-                for start in range(0, len(found), _FIRST_STEP):
-                    [(fit,)] = await self._fetch("fitting_waits", found[start : start + _FIRST_STEP], *self._filters)
+                for start in range(0, len(found), _BATCH):
+                    [(fit,)] = await self._fetch("fitting_waits", found[start : start + _BATCH], *self._filters)
                     ids += fit
                     if len(ids) >= most:
                         return ids[:most]
@@ -76,23 +68,28 @@ class Search:
         return sorted(set((await self._fetch("all_waits", *self._filters))[0]["ids"]).intersection(ids))
 
     async def _candidates(self, after: int) -> AsyncGenerator[list[int]]:
-        """In order. The database reads the next range while one is decrypted."""
-        step, readings = _FIRST_STEP, deque[asyncio.Task[list[int]]]()
+        """In order. The database reads the next ranges while one is decrypted."""
+        step, readings, ready = _BATCH, deque[asyncio.Future[list[Any]]](), None
+        filters = folded(self._text), self._labels, *self._filters[3:]
         try:
-            while after < _LAST_ID or readings:
+            while True:
                 while after < _LAST_ID and len(readings) < 2:
                     last = (await self._fetch("later_wait", after, step))[0][0] or _LAST_ID
-                    readings.append(asyncio.create_task(self._read(after, last)))
+                    readings.append(asyncio.ensure_future(self._fetch("wait_texts", after, last, *filters)))
                     after, step = last, min(2 * step, _LARGEST_STEP)
-                yield await readings.popleft()
+                if ready:
+                    yield self._found(*ready)
+                if not readings:
+                    return
+                [ready] = await readings.popleft()
         finally:
             await asyncio.gather(*readings, return_exceptions=True)  # Cancelling one would cost its connection.
 
-    async def _read(self, after: int, last: int) -> list[int]:
-        [(ids, sealed, named)] = await self._fetch(
-            "wait_texts", after, last, folded(self._text), self._labels, *self._filters[3:]
-        )
+    def _found(self, ids: list[int], sealed: list[bytes], named: list[int] | None) -> list[int]:
         if named == ids or not self._keyring:
             return sorted(named or ())
-        found = [ids[place] for place in holding(self._text.casefold(), self._keyring.skim(sealed))]
-        return sorted({*named, *found} if named else found)
+        found = set(named or ())
+        for start in range(0, len(ids), _BATCH):
+            texts = self._keyring.skim(sealed[start : start + _BATCH], self._text.encode())
+            found.update([ids[start + place] for place in showing(self._text.casefold(), texts)])
+        return sorted(found)

@@ -1,9 +1,9 @@
 """Encrypts triggers' arguments. The database says which key is in use, and a node may hold several."""
 
 import asyncio
+import contextlib
 import hashlib
 import os
-from collections.abc import Sequence
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
@@ -53,18 +53,16 @@ class Keyring:
         start = _ID_BYTES + _NONCE_BYTES
         return self._ciphers[sealed[:_ID_BYTES]].decrypt(sealed[_ID_BYTES:start], sealed[start:], None)
 
-    def skim(self, sealed: list[bytes]) -> Sequence[bytes]:
-        """Many texts, to search and not to show. One that cannot be read comes out empty."""
+    def skim(self, sealed: list[bytes], wanted: bytes) -> dict[int, bytes]:
+        """`TextCipher.skim`, for texts under any keys. Those that cannot be read are left out."""
         for cipher in self._by_mark.values():
-            if texts := cipher.skim(sealed):
+            if (texts := cipher.skim(sealed, wanted)) is not None:
                 return texts
-        return list(map(self._unseal_or_nothing, sealed))  # Some are of 0.1.0, or a rotation is under way.
-
-    def _unseal_or_nothing(self, sealed: bytes) -> bytes:
-        try:
-            return self.unseal(sealed)
-        except (KeyError, InvalidTag):
-            return b""
+        texts = {}
+        for place, text in enumerate(sealed):  # Some are of 0.1.0, or a rotation is under way.
+            with contextlib.suppress(KeyError, InvalidTag):
+                texts[place] = self.unseal(text)
+        return texts
 
 
 async def open_keyring(database: Database, settings: Settings) -> Keyring:

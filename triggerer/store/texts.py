@@ -6,15 +6,17 @@ only the one before it, so texts that are laid end to end decrypt as one. Only t
 
 import hashlib
 import hmac
+import itertools
 import os
-import struct
-from collections.abc import Sequence
+from bisect import bisect
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 _BLOCK, _MARK_BYTES = 16, 4
 _HEAD = 2 * _BLOCK
+# ASCII goes to lower case. Of any other character, only the length of its UTF-8 is left.
+_CASELESS = bytes(range(128)).lower() + b"\x80" * 64 + b"\xc0" * 64
 
 
 class TextCipher:
@@ -35,14 +37,22 @@ class TextCipher:
             raise InvalidTag
         return self._decrypt(sealed)[_HEAD:].rstrip(b"\n")
 
-    def skim(self, sealed: list[bytes]) -> Sequence[bytes] | None:
-        """The texts with their filling, unless some are not this key's. No tag is checked, so show none of them."""
-        sizes = list(map(len, sealed))
-        layouts = {size: f"{_HEAD}x{size - _HEAD}s" for size in set(sizes)}
-        is_ours = min(sealed).startswith(self.mark) and max(sealed).startswith(self.mark)
-        if not is_ours or any(size % _BLOCK or size < _HEAD for size in layouts):
+    def skim(self, sealed: list[bytes], wanted: bytes) -> dict[int, bytes] | None:
+        """By their places, the texts that may hold `wanted` in some letter case. None unless all are this key's.
+
+        No tag is checked, so these are to search and not to show.
+        """
+        joined = b"".join(sealed)
+        if len(joined) % _BLOCK or not (min(sealed).startswith(self.mark) and max(sealed).startswith(self.mark)):
             return None
-        return struct.Struct("".join(map(layouts.__getitem__, sizes))).unpack(self._decrypt(b"".join(sealed)))
+        plain, wanted = self._decrypt(joined), wanted.translate(_CASELESS)
+        find, found = plain.translate(_CASELESS).find, dict[int, bytes]()
+        starts = list(itertools.accumulate(map(len, sealed), initial=0)) if (at := find(wanted)) >= 0 else []
+        while at >= 0:
+            place = bisect(starts, at) - 1
+            found[place] = plain[starts[place] + _HEAD : (end := starts[place + 1])]
+            at = find(wanted, end)
+        return found
 
     def _head(self, body: bytes) -> bytes:
         return self.mark + hashlib.blake2b(body, key=self._tag_key, digest_size=_BLOCK - _MARK_BYTES).digest()

@@ -12,6 +12,7 @@ from triggerer.store.database import Unavailable
 from triggerer.web.access import expiry_of
 
 _CONNECTIONS = 2
+_MOST_TRIGGERS = 200
 _QUERY_SECONDS = 20  # With the wait for a connection.
 
 
@@ -25,6 +26,8 @@ class NodeClient(Client):
         super().__init__(settings=node.settings, database=node.lease.database)
         self._keyring = node.lease.keyring
         self._turns = asyncio.Semaphore(_CONNECTIONS)
+        #: The commonest classes of triggers when the waits were last counted, for pages that need not count them.
+        self.triggers: list[str] = []
 
     async def _fetch(self, name: str, *args: Any) -> list[Any]:
         try:
@@ -36,7 +39,14 @@ class NodeClient(Client):
     async def overview(self) -> tuple[ServiceStatus, WaitCounts]:
         """`status(ended=False)` and `wait_counts()`, from one reading of the waits."""
         (status, census), [troubled] = await asyncio.gather(self._live_status(), self._fetch("count_troubled"))
-        return status, wait_counts_of(census, *troubled)
+        return status, self._noted(wait_counts_of(census, *troubled))
+
+    async def wait_counts(self) -> WaitCounts:
+        return self._noted(await super().wait_counts())
+
+    def _noted(self, counts: WaitCounts) -> WaitCounts:
+        self.triggers = [kind.trigger for kind in counts.triggers[:_MOST_TRIGGERS]]
+        return counts
 
     async def end_session(self, name: str) -> None:
         await self._fetch("end_session", name, expiry_of(name))

@@ -50,8 +50,13 @@ async def overview(client: NodeClient, request: web.Request) -> Values:
 
 async def waits(client: NodeClient, request: web.Request) -> Values:
     filters = given(request, *WAIT_FILTERS)
-    page, counts = await asyncio.gather(client.waits(**filters, **given(request, "after")), client.wait_counts())
-    return {"page": page, "counts": counts, "filters": filters}
+    listing = client.waits(**filters, **given(request, "after"))
+    if any(value for name, value in filters.items() if name not in ("condition", "late")):
+        page, counts = await listing, None  # The counts are of all waits, so a narrower list shows none.
+    else:
+        page, counts = await asyncio.gather(listing, client.wait_counts())
+    triggers = {*client.triggers, *(wait.trigger for wait in page.items), filters["trigger"]}
+    return {"page": page, "counts": counts, "filters": filters, "triggers": sorted(filter(None, triggers))}
 
 
 async def dags(client: Client, request: web.Request) -> Values:

@@ -21,6 +21,7 @@ from triggerer.web import drawing
 from triggerer.web.access import Right
 
 _MOST_BACK_CHARS = 2000
+_COMPILE_AFTER_SECONDS = 5
 # Any other first word may be an id, whose case counts.
 _FIRST_WORD = re.compile(r"(?:a|blocking|every|its?|no|sensors|start|that|the|there|this|try|put) ")
 
@@ -77,6 +78,13 @@ _templates.filters |= {
     "number": "{:,}".format,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
 }
+
+
+async def compile_templates() -> None:
+    """So that a page is quick also the first time. This waits for the node's own start, which matters more."""
+    await asyncio.sleep(_COMPILE_AFTER_SECONDS)
+    for name in _templates.list_templates():
+        await asyncio.to_thread(_templates.get_template, name)
 
 
 async def render(request: web.Request, name: str, rights: Right, code: int = 200, **values: Any) -> web.Response:

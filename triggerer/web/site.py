@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from triggerer.web.endpoint import Endpoint
 from triggerer.web.forms import FORMS, Done, read_form
 from triggerer.web.node_client import NodeClient
 from triggerer.web.pages import PAGES, Values
-from triggerer.web.rendering import render
+from triggerer.web.rendering import compile_templates, render
 
 _MAX_BODY_BYTES = 1024 * 1024
 _PAGE_SECONDS = 10
@@ -86,8 +86,14 @@ def make_site(node: Node, access: Access) -> web.Application:
             web.static("/static", Path(__file__).with_name("static")),
         ]
     )
-    app.on_cleanup.append(lambda _: client.close())
+    app.cleanup_ctx.append(_compiling)
     return app
+
+
+async def _compiling(_: web.Application) -> AsyncIterator[None]:
+    task = asyncio.create_task(compile_templates())
+    yield
+    task.cancel()
 
 
 def _actor(request: web.Request) -> str:
