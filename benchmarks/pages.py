@@ -17,7 +17,7 @@ from triggerer.authoring.trigger import NotYet
 
 class Never(PollingTrigger):
     def describe(self):
-        return "s3://the-data-lake"
+        return "s3://the-data-lake/raw/orders/region=eu-west-1/customer=000000/_SUCCESS"
 
     async def check(self):
         return NotYet("nothing yet")
@@ -54,12 +54,13 @@ tasks as (
     from copies c, shape t
 )
 insert into trigger (id, start_at, deadline, sweep_at, queue, pool, classpath, overdue, limit_name, about, spec, label)
-select first_task(c.id), start_at, deadline, sweep_at, queue, pool, classpath, overdue, limit_name, about, spec,
+select first_task(c.id), start_at, deadline, sweep_at, queue, pool, classpath, overdue, limit_name, n.about, spec,
     replace(label, lower((select run_id from model)), c.run_id)
-from copies c, trigger w where w.id in (select id from shape)
+from copies c join unnest($3::bytea[]) with ordinality n(about, number) on c.run_id = 'copy-' || n.number, trigger w
+where w.id in (select id from shape)
+order by 1
 """
 _PATH = "s3://the-data-lake/raw/orders/region=eu-west-1/customer={:06}/_SUCCESS"
-_DESCRIBE = "update trigger w set about = n.about from unnest($1::bigint[], $2::bytea[]) n(id, about) where w.id = n.id"
 # One wait in twenty is late, and as many others have faulted.
 _TROUBLE = """
 with late as (
@@ -125,10 +126,9 @@ async def fill(service, waits, finished):
     await service.run("done")
     await service.client.start("waiting")
     await service.reach("deferred")
-    await service.sql(_COPY_RUN, "done", finished // 10 - 1)
-    await service.sql(_COPY_RUN, "waiting", waits - 1)
-    ids, seal = await service.client.matching_waits(), service.client.keyring().seal_text
-    await service.sql(_DESCRIBE, ids, [seal(_PATH.format(number).encode()) for number in range(waits)])
+    seal = service.client.keyring().seal_text
+    await service.sql(_COPY_RUN, "done", finished // 10 - 1, [])
+    await service.sql(_COPY_RUN, "waiting", waits - 1, [seal(_PATH.format(n).encode()) for n in range(1, waits)])
 
     async def adopted():
         return (await service.client.nodes())[0]["running_triggers"] == waits
@@ -148,8 +148,9 @@ async def _milliseconds(http, path):
 
 
 async def _of_a_new_client(service, call):
-    """As a command has it, once it has started and connected."""
+    """As a command has it, once it has started: with one connection and its key."""
     async with Client(settings=service.client.settings) as client:
+        client.keyring()
         began = time.perf_counter()
         await call(client)
         return 1000 * (time.perf_counter() - began)

@@ -33,11 +33,13 @@ class Filters(NamedTuple):
     late: bool
 
 
-def showing(wanted: str, texts: dict[int, bytes]) -> list[int]:
-    """The keys of the texts that show `wanted`. They are masked first, so that a search guesses no secret."""
+def showing(wanted: str, ids: list[int], texts: list[bytes]) -> list[int]:
+    """The ids of the texts that show `wanted`. They are masked first, so that a search guesses no secret."""
     # All in one call. No search holds a NUL, and no mask reaches over a line's end.
-    joined = b"\n\0".join([text.replace(b"\0", b"\n") for text in texts.values()]).decode(errors="replace")
-    return [key for key, text in zip(texts, mask(joined).casefold().split("\0"), strict=False) if wanted in text]
+    shown = mask(b"\n\0".join(texts).decode(errors="replace")).casefold().split("\0")
+    if len(shown) > len(ids):
+        return showing(wanted, ids, [text.replace(b"\0", b"\n") for text in texts])
+    return [key for key, text in zip(ids, shown, strict=True) if wanted in text]
 
 
 class Search:
@@ -88,8 +90,8 @@ class Search:
     def _found(self, ids: list[int], sealed: list[bytes], named: list[int] | None) -> list[int]:
         if named == ids or not self._keyring:
             return sorted(named or ())
-        found = set(named or ())
+        found: list[int] = []
         for start in range(0, len(ids), _BATCH):
-            texts = self._keyring.skim(sealed[start : start + _BATCH], self._text.encode())
-            found.update([ids[start + place] for place in showing(self._text.casefold(), texts)])
-        return sorted(found)
+            if texts := self._keyring.skim(sealed[start : start + _BATCH], self._text.encode()):
+                found += showing(self._text.casefold(), ids[start : start + _BATCH], texts)
+        return sorted({*named, *found} if named else found)

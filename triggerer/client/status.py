@@ -33,12 +33,12 @@ class Status(Callbacks):
 
     async def _live_status(self) -> tuple[ServiceStatus, list[Any]]:
         """With the census of the waits, so that whoever needs more of it need not read them all again."""
-        nodes = await self.nodes()
-        work, pools, errors, problems, callbacks = await asyncio.gather(
-            self._fetch("live_work"),
+        work, nodes, pools, errors, problems, callbacks = await asyncio.gather(
+            self._fetch("live_work"),  # First, since it takes longest.
+            self.nodes(),
             self._fetch("pools"),
             self.import_errors(),
-            self.problems(nodes),
+            self.problems(),
             self._callback_problems(),
         )
         counts, census = total_by("state", work), [row for row in work if row["trigger"] is not None]

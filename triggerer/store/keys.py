@@ -53,12 +53,12 @@ class Keyring:
         start = _ID_BYTES + _NONCE_BYTES
         return self._ciphers[sealed[:_ID_BYTES]].decrypt(sealed[_ID_BYTES:start], sealed[start:], None)
 
-    def skim(self, sealed: list[bytes], wanted: bytes) -> dict[int, bytes]:
-        """`TextCipher.skim`, for texts under any keys. Those that cannot be read are left out."""
+    def skim(self, sealed: list[bytes], wanted: bytes) -> list[bytes]:
+        """`TextCipher.skim`, for texts under any keys. One that cannot be read comes out empty."""
         for cipher in self._by_mark.values():
             if (texts := cipher.skim(sealed, wanted)) is not None:
                 return texts
-        texts = {}
+        texts = [b""] * len(sealed)
         for place, text in enumerate(sealed):  # Some are of 0.1.0, or a rotation is under way.
             with contextlib.suppress(KeyError, InvalidTag):
                 texts[place] = self.unseal(text)

@@ -8,7 +8,6 @@ import hashlib
 import hmac
 import itertools
 import os
-from bisect import bisect
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -37,22 +36,18 @@ class TextCipher:
             raise InvalidTag
         return self._decrypt(sealed)[_HEAD:].rstrip(b"\n")
 
-    def skim(self, sealed: list[bytes], wanted: bytes) -> dict[int, bytes] | None:
-        """By their places, the texts that may hold `wanted` in some letter case. None unless all are this key's.
+    def skim(self, sealed: list[bytes], wanted: bytes) -> list[bytes] | None:
+        """The texts with their filling, to search and not to show: no tag is checked.
 
-        No tag is checked, so these are to search and not to show.
+        The list is empty if none can hold `wanted` in any letter case. None means that some are not this key's.
         """
         joined = b"".join(sealed)
         if len(joined) % _BLOCK or not (min(sealed).startswith(self.mark) and max(sealed).startswith(self.mark)):
             return None
-        plain, wanted = self._decrypt(joined), wanted.translate(_CASELESS)
-        find, found = plain.translate(_CASELESS).find, dict[int, bytes]()
-        starts = list(itertools.accumulate(map(len, sealed), initial=0)) if (at := find(wanted)) >= 0 else []
-        while at >= 0:
-            place = bisect(starts, at) - 1
-            found[place] = plain[starts[place] + _HEAD : (end := starts[place + 1])]
-            at = find(wanted, end)
-        return found
+        if wanted.translate(_CASELESS) not in (plain := self._decrypt(joined)).translate(_CASELESS):
+            return []
+        ends = itertools.pairwise(itertools.accumulate(map(len, sealed), initial=0))
+        return [plain[start + _HEAD : end] for start, end in ends]
 
     def _head(self, body: bytes) -> bytes:
         return self.mark + hashlib.blake2b(body, key=self._tag_key, digest_size=_BLOCK - _MARK_BYTES).digest()
