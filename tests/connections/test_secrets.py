@@ -4,10 +4,12 @@ import asyncio
 import subprocess
 
 import pytest
+from cryptography.exceptions import InvalidTag
 
 from tests.rig import until
 from tests.rig.waits import WAITS, finish_waits, start_waits
 from triggerer import UsageError
+from triggerer.store.keys import Keyring
 
 
 def dump(service, postgres):
@@ -67,9 +69,20 @@ async def test_a_key_is_rotated_while_waits_go_on(service):
     await old.stop()
     assert (await service.command("db", "rotate-key", "--json", **both)).stdout == '{"rows": 10}\n'
     runs += await start_waits(service, 2)
+    assert all(Keyring("new").unseal(about) for (about,) in await service.sql("select about from trigger"))
     await middle.stop()
     await service.serve(TRIGGERER_SECRET_KEY="new")
     await finish_waits(service, runs)
+
+
+def test_equal_texts_are_sealed_unalike_and_a_changed_one_is_refused():
+    keyring, text = Keyring("key"), b"s3://lake/day=1/" * 3
+    first, second = keyring.seal_text(text), keyring.seal_text(text)
+    assert keyring.unseal(second) == keyring.unseal(first) == text
+    blocks = [sealed[start : start + 16] for sealed in (first, second) for start in range(0, len(sealed), 16)]
+    assert len(set(blocks)) == len(blocks)
+    with pytest.raises(InvalidTag):
+        keyring.unseal(first[:32] + second[32:])
 
 
 async def test_values_past_the_limits_fail_only_their_own_task(service):

@@ -13,6 +13,7 @@ from triggerer.errors import UsageError
 from triggerer.web.access import SESSION_HEADER
 from triggerer.web.rendering import url
 from triggerer.wording import exact_duration
+from triggers import HttpTrigger, RedisKeyTrigger, S3KeyTrigger, SFTPTrigger, SqlTrigger
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
@@ -39,6 +40,7 @@ async def test_a_wait_is_found_by_what_it_waits_for_and_stays_listed_between_che
     for _ in range(10):
         await client.poke(run)
         assert len((await client.waits(search="needle-7")).items) == 3
+    await expect(tab.locator("#trigger option")).to_contain_text(["All triggers", "Flag"])
     await visit("/waits", search="modes / resch", run_id=run.run_id)
     await expect(tab.locator("tbody tr")).to_have_count(1)
     for mode in ("poke", "reschedule"):
@@ -97,10 +99,7 @@ async def test_the_overview_says_what_late_and_faulted_waits_have_in_common(live
     [
         ("s3://lake/day=1/_SUCCESS, s3://lake/other", ("address", "s3://lake")),
         ("GET https://example.com/jobs/7", ("address", "https://example.com")),
-        ("GET /jobs/7 on billing", ("connection", "billing")),
         ("/in/*.csv on partner, of at least 5 bytes", ("connection", "partner")),
-        ("the key 'a b' in cache", ("connection", "cache")),
-        ("warehouse: select 1 from a join b on c", ("connection", "warehouse")),
         ("the run of team.orders of 2027-01-01", ("DAG", "team.orders")),
         ("/data/in/day=*/part.csv", ("folder", "/data/in/")),
         ("a message in the queue jobs", ("queue", "jobs")),
@@ -109,6 +108,20 @@ async def test_the_overview_says_what_late_and_faulted_waits_have_in_common(live
 )
 def test_where_a_wait_looks_is_read_from_its_description(waits_for, source):
     assert source_of(waits_for, "Some", ()) == source
+
+
+@pytest.mark.parametrize(
+    ("trigger", "source"),
+    [
+        (lambda: HttpTrigger("/jobs/7", "billing"), ("connection", "billing")),
+        (lambda: RedisKeyTrigger("a b", "cache"), ("connection", "cache")),
+        (lambda: SFTPTrigger("/in/a.csv", sftp_conn_id="partner"), ("connection", "partner")),
+        (lambda: SqlTrigger("warehouse", "select 1 from a join b on c"), ("connection", "warehouse")),
+        (lambda: S3KeyTrigger("s3://lake/day=1/_SUCCESS"), ("address", "s3://lake")),
+    ],
+)
+def test_the_built_in_triggers_describe_themselves_so_that_they_are_grouped(trigger, source):
+    assert source_of(trigger().describe(), "Some", ()) == source
 
 
 def test_an_upstream_dag_is_told_from_its_task_when_both_have_dots():

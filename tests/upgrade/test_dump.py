@@ -33,5 +33,8 @@ async def test_todays_code_finishes_all_that_is_in_a_dump_of_the_release(service
         stages = await dump.set_up(service, postgres, stack)
         service.raise_flag("new")
         node = await service.serve("--queues", "default,aside")
+        old = (await service.client.waits(stages[0].dag_id)).items[0]
+        for search in (f"{old.dag_id} / {old.task_id}".upper(), old.waits_for[:200]):
+            assert old.id in await service.client.matching_waits(search=search)
         await together(*(scene.finish() for scene in scenes + stages))
         assert node.popen.poll() is None and "Traceback" not in node.log

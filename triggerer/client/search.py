@@ -57,11 +57,13 @@ class Search:
         async with aclosing(self._candidates(after)) as candidates:
             async for found in candidates:
                 for start in range(0, len(found), _BATCH):
-                    [(fit,)] = await self._fetch("fitting_waits", found[start : start + _BATCH], *self._filters)
-                    ids += fit
+                    ids += await self._fitting(found[start : start + _BATCH])
                     if len(ids) >= most:
                         return ids[:most]
         return ids
+
+    async def _fitting(self, ids: list[int]) -> list[int]:
+        return (await self._fetch("fitting_waits", ids, *self._filters))[0][0] if any(self._filters) else ids
 
     async def all(self) -> list[int]:
         ids = list(itertools.chain(*[found async for found in self._candidates(0)]))

@@ -24,31 +24,26 @@ class Status(Callbacks):
 
         Counting the tasks that have `ended` reads every run; without, the cost does not grow with history.
         """
-        if not ended:
-            return (await self._live_status())[0]
-        live, counts = await asyncio.gather(self._live_status(), self._fetch("ended_tasks"))
-        status: ServiceStatus = live[0]
-        status["tasks"] = dict.fromkeys(TASK_STATES, 0) | status["tasks"] | dict(counts)
-        return status
+        return (await self._status(ended))[0]
 
-    async def _live_status(self) -> tuple[ServiceStatus, list[Any]]:
+    async def _status(self, ended: bool) -> tuple[ServiceStatus, list[Any]]:
         """With the census of the waits, so that whoever needs more of it need not read them all again."""
-        work, nodes, pools, errors, problems, callbacks = await asyncio.gather(
-            self._fetch("live_work"),  # First, since it takes longest.
-            self.nodes(),
-            self._fetch("pools"),
-            self.import_errors(),
-            self.problems(),
-            self._callback_problems(),
-        )
+
+        async def the_rest() -> tuple[ServiceStatus, list[Any]]:
+            """In turn, since a command takes longer to open a connection than to ask all this."""
+            nodes = await self.nodes()
+            return ServiceStatus(
+                tasks=dict.fromkeys(TASK_STATES, 0) | dict(await self._fetch("ended_tasks")) if ended else {},
+                nodes=nodes,
+                pools=[],
+                import_errors=await self.import_errors(),
+                problems=await self.problems(nodes) + await self._callback_problems(),
+            ), await self._fetch("pools")
+
+        work, (status, pools) = await asyncio.gather(self._fetch("live_work"), the_rest())
         counts, census = total_by("state", work), [row for row in work if row["trigger"] is not None]
-        status = ServiceStatus(
-            tasks={state: counts[state] for state in LIVE_STATES},
-            nodes=nodes,
-            pools=pools_of(pools, census),
-            import_errors=errors,
-            problems=problems + callbacks,
-        )
+        status["tasks"] |= {state: counts[state] for state in LIVE_STATES}
+        status["pools"] = pools_of(pools, census)
         return status, census
 
     async def wait_counts(self) -> WaitCounts:

@@ -38,7 +38,7 @@ class NodeClient(Client):
 
     async def overview(self) -> tuple[ServiceStatus, WaitCounts]:
         """`status(ended=False)` and `wait_counts()`, from one reading of the waits."""
-        (status, census), [troubled] = await asyncio.gather(self._live_status(), self._fetch("count_troubled"))
+        (status, census), [troubled] = await asyncio.gather(self._status(False), self._fetch("count_troubled"))
         return status, self._noted(wait_counts_of(census, *troubled))
 
     async def wait_counts(self) -> WaitCounts:

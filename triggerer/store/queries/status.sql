@@ -1,7 +1,7 @@
 -- name: ended_tasks
 -- The runs know how many have ended, so those that succeeded need not be read.
 with others as (select state, count(*) from triggerer.task where (state > 'success') is true group by state)
-select * from others
+select state::text, count from others
 union all
 select 'success', (coalesce(sum(g.size * r.runs - r.unfinished), 0) - (select coalesce(sum(count), 0) from others))::bigint
 from (select graph, count(*) as runs, sum(unfinished) as unfinished from triggerer.run group by graph) r
@@ -14,7 +14,7 @@ from triggerer.node where heartbeat_at > now() - lease order by started_at;
 
 -- name: live_work
 -- The census of the waits, and the other live tasks by state. What is left of the live runs is pending.
--- It reads no task that has ended, so that history costs nothing.
+-- It reads no task that has ended, so that history costs nothing. States are text, which a new connection need not look up.
 with others as (
     select state, count(*) from triggerer.task where holds and state = 'running' group by state
     union all select 'queued', count(*) from triggerer.task where state = 'queued'
@@ -23,7 +23,7 @@ with others as (
     select state, count, trigger, pool, unowned, oldest from triggerer.wait_census
     union all select *, null, null, null, null from others
 )
-select * from counted
+select state::text, count, trigger, pool, unowned, oldest from counted
 union all
 select 'pending', (select coalesce(sum(unfinished), 0) from triggerer.run where state in ('queued', 'running'))
     - (select sum(count)::bigint from counted where state is not null), null, null, null, null;
