@@ -23,10 +23,10 @@ lint: .venv/.installed
 	$(BIN)/python -m tests.lint_imports
 
 bench: .venv/.installed
-	$(BIN)/python -m benchmarks --peers
+	$(BIN)/python -m benchmarks --peers $(BENCHMARKS)
 
 bench-quick: .venv/.installed
-	$(BIN)/python -m benchmarks --quick
+	$(BIN)/python -m benchmarks --quick $(BENCHMARKS)
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

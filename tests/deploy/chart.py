@@ -9,6 +9,8 @@ from pathlib import Path
 
 import yaml
 
+from tests.manual.pages import blocks
+
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "helm" / "triggerer"
 RELEASE, NAMESPACE, PREFIX = "waits", "data", "waits-triggerer"
@@ -16,7 +18,9 @@ ROLES = ("scheduler", "triggerer", "web", "worker")
 
 
 def example(name):
-    """One of the sets of values in the chart's ci folder."""
+    """One of the sets of values in the chart's ci folder, or the manual's."""
+    if name == "manual":
+        return yaml.safe_load(blocks("docs/how-to/deploy.md#install")[0].text)
     return {} if name == "default" else yaml.safe_load((CHART / "ci" / f"{name}-values.yaml").read_text())
 
 
@@ -57,12 +61,12 @@ class Helm:
     def __init__(self, program, home):
         self.program, self.kubeconfig = program, home / "kubeconfig"
         # Without garbage collection, an emulated Helm needs a third less time.
-        self._environment = {"PATH": os.environ["PATH"], "HOME": home, "KUBECONFIG": self.kubeconfig, "GOGC": "off"}
+        self.environment = {"PATH": os.environ["PATH"], "HOME": home, "KUBECONFIG": self.kubeconfig, "GOGC": "off"}
         self._render = functools.cache(self._template)
 
     def run(self, *arguments, values=None):
         command = [self.program, *arguments, "--namespace", NAMESPACE, *([] if values is None else ["--values", "-"])]
-        return subprocess.run(command, input=json.dumps(values), env=self._environment, capture_output=True, text=True)
+        return subprocess.run(command, input=json.dumps(values), env=self.environment, capture_output=True, text=True)
 
     def _template(self, values):
         done = self.run("template", RELEASE, CHART, values=json.loads(values))

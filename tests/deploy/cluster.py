@@ -39,6 +39,11 @@ class Cluster:
             assert reply.ok, await reply.text()
             return await reply.json()
 
+    async def set_status(self, path, status):
+        kind = {"Content-Type": "application/merge-patch+json"}
+        async with self.http.patch(f"{path}/status", json={"status": status}, headers=kind) as reply:
+            assert reply.ok, await reply.text()
+
     async def objects(self, path):
         found = (await self.ask(path))["items"]
         return {each["metadata"]["name"].removeprefix(f"{PREFIX}-"): each for each in found}

@@ -44,6 +44,7 @@ class Kubelet:
                 for name, text in maps[source["name"]].items():
                     (folder / "..data" / name).write_text(text)
                     (folder / name).symlink_to(f"..data/{name}")
+        (root / "opt/triggerer/dags").mkdir(parents=True, exist_ok=True)  # The image has it.
         return root
 
     def _environment(self, pod, container):

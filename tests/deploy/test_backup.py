@@ -1,17 +1,10 @@
 """The manual's backup, restore and change of key, with waits in flight."""
 
-import asyncio
-import re
-import shlex
-import subprocess
-
 import pytest
 
-from tests.deploy.chart import ROOT
+from tests.manual.reader import Reader
 from tests.rig import until
 from tests.rig.service import Service
-
-pytestmark = pytest.mark.slow
 
 DAG = """
 class Flagged(BaseSensorOperator):
@@ -23,23 +16,27 @@ with DAG("wait"):
 """
 
 
-async def test_waits_go_on_in_a_restored_database_under_a_new_key(service, postgres, tmp_path):
-    async def as_the_manual_says(program, url):
-        [line] = re.findall(rf"^{program} (.*)", (ROOT / "docs/how-to/deploy.md").read_text(), re.MULTILINE)
-        command = [postgres.programs / program, *shlex.split(line.replace("$URL", url))]
-        await asyncio.to_thread(subprocess.run, command, cwd=tmp_path, check=True)
+@pytest.fixture
+async def reader(service, postgres):
+    async with Reader(service.folder, service.environment, programs=postgres.programs) as reader:
+        yield reader
 
+
+@pytest.mark.slow
+async def test_waits_go_on_in_a_restored_database_under_a_new_key(service, postgres, reader, tmp_path):
     service.write(DAG)
     node = await service.serve()
     await service.client.start_many("wait", [None] * 5)
     await service.reach("deferred", 5)
-    await as_the_manual_says("pg_dump", service.url)
+    await reader.type(f"URL={service.url}")
+    await reader.follow("docs/how-to/deploy.md#back-up-and-restore")
     node.kill()
 
     async with Service(tmp_path / "restored", await postgres.new_database()) as restored:
         await restored.client.status()  # A new install has made the schema already.
         await restored.client.close()
-        await as_the_manual_says("pg_restore", restored.url)
+        await reader.type(f"URL={restored.url}")
+        await reader.follow("docs/how-to/deploy.md#restore")
         restored.write(DAG)
         both = f"new-key,{restored.environment['TRIGGERER_SECRET_KEY']}"
         node = await restored.serve(TRIGGERER_SECRET_KEY=both)

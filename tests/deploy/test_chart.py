@@ -1,4 +1,4 @@
-"""What the chart renders, for its defaults and for each set of values in its ci folder."""
+"""What the chart renders, for its defaults, the manual's values and each set of values in its ci folder."""
 
 import dataclasses
 import json
@@ -12,7 +12,7 @@ import yaml
 from tests.deploy.chart import CHART, NAMESPACE, PREFIX, ROLES, ROOT, example
 from triggerer.settings import Settings
 
-EXAMPLES = ["default", *sorted(path.name.removesuffix("-values.yaml") for path in (CHART / "ci").iterdir())]
+EXAMPLES = ["default", "manual", *sorted(path.name.removesuffix("-values.yaml") for path in (CHART / "ci").iterdir())]
 CUSTOM_KINDS = {"ScaledObject", "TriggerAuthentication", "PodMonitor", "PrometheusRule"}
 each_example = pytest.mark.parametrize("name", EXAMPLES)
 

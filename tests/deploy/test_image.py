@@ -6,6 +6,7 @@ BASE_ROOT may name a folder from an earlier debootstrap, which saves minutes.
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -14,7 +15,8 @@ import aiohttp
 import psutil
 import pytest
 
-from tests.deploy.chart import ROOT
+from tests.deploy.chart import ROOT, example
+from tests.manual.reader import Reader
 from tests.rig import free_port, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -52,7 +54,7 @@ def buildah(program, tmp_path):
 
 
 @pytest.fixture
-def image(buildah, program, tmp_path):
+async def image(buildah, program, tmp_path):
     if not (root := os.environ.get("BASE_ROOT")):
         packages, root = "--include=python3,python3-venv,ca-certificates", tmp_path / "base"
         subprocess.run([program("debootstrap"), "--variant=minbase", packages, "bookworm", root], check=True)
@@ -62,18 +64,17 @@ def image(buildah, program, tmp_path):
     buildah("copy", base, CERTIFICATES, CERTIFICATES)
     variables = {"SSL_CERT_FILE": CERTIFICATES, "PIP_CERT": CERTIFICATES, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
     buildah("config", *(f"--env={name}={value}" for name, value in variables.items()), base)
-    buildah("commit", "--rm", base, "base")
-    build = ["bud", "--isolation=chroot", "--pull-never"]
-    buildah(*build, "--build-arg=BASE=localhost/base", "--tag=triggerer:0.2.0", ROOT)
-
-    (tmp_path / "team" / "dags").mkdir(parents=True)
-    (tmp_path / "team" / "dags" / "inside.py").write_text(DAG)
-    (tmp_path / "team" / "requirements.txt").write_text("humanize\n")
-    recipe = re.search(r"```dockerfile\n(.*?)```", (ROOT / "docs/how-to/deploy.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "team" / "Dockerfile").write_text(recipe)
-    buildah(*build, "--tag=team", tmp_path / "team")
-    print(buildah("images"))
-    return "team"
+    # It takes the name of the image that would be pulled, and buildah takes Docker's.
+    buildah("commit", "--rm", base, re.search(r"ARG BASE=(\S+)", (ROOT / "Dockerfile").read_text())[1])
+    async with Reader(tmp_path, dict(os.environ)) as reader:
+        await reader.type(
+            f'docker() {{ {shlex.join(buildah.command)} "$1" --isolation=chroot --pull-never "${{@:2}}"; }}'
+        )
+        await reader.check_out()
+        await reader.type("mkdir -p waits/dags && echo humanize > waits/requirements.txt")
+        (reader.folder / "waits/dags/inside.py").write_text(DAG)
+        await reader.follow("docs/how-to/deploy.md#the-image")
+    return "{repository}:{tag}".format(**example("manual")["image"])
 
 
 async def test_the_extended_image_serves_a_dag_without_root_or_a_private_database(buildah, image, service):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in (ROOT / "docs").rglob("*.md"))]
+PAGES = ["README.md", "CHANGELOG.md", *sorted(str(path.relative_to(ROOT)) for path in (ROOT / "docs").rglob("*.md"))]
 _BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 
 
@@ -14,11 +14,13 @@ class Block(NamedTuple):
     text: str
     #: The `text` block that follows it directly: what its last command prints.
     output: str | None
+    #: Its page and the heading above it, as in a link.
+    section: str
 
     @property
     def file(self):
         """Where the reader saves it, if its first line is a comment with a path."""
-        return (named := re.match(r"# (\S+\.py)\n", self.text)) and named[1]
+        return (named := re.match(r"# (\S+\.py|\S+\.yaml|\S*Dockerfile)\n", self.text)) and named[1]
 
     @property
     def excerpt_of(self):
@@ -35,8 +37,26 @@ class Block(NamedTuple):
         return [command for line in lines if (command := re.sub(r"(^|\s)# .*", "", line).strip())]
 
 
-def blocks(page):
-    return [
-        Block(found[2], re.sub(f"(?m)^{found[1]}", "", found[3]), found[4])
-        for found in _BLOCK.finditer((ROOT / page).read_text())
-    ]
+def anchor(heading):
+    return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+
+
+def blocks(place):
+    """Those of a page, or with `PAGE#ANCHOR` those between that heading and the next."""
+    page, made = place.partition("#")[0], []
+    text = (ROOT / page).read_text()
+    for found in _BLOCK.finditer(text):
+        heading = re.findall(r"(?m)^#+ (.*)", _BLOCK.sub("", text[: found.start()]))[-1]
+        made.append(Block(found[2], re.sub(f"(?m)^{found[1]}", "", found[3]), found[4], f"{page}#{anchor(heading)}"))
+    return [block for block in made if place in (page, block.section)]
+
+
+def mentions(page):
+    """The code in its sentences."""
+    return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", _BLOCK.sub("", (ROOT / page).read_text()))]
+
+
+def mention(page, start):
+    """The one piece of code in its sentences that starts so."""
+    [found] = {each for each in mentions(page) if each.startswith(start)}
+    return found

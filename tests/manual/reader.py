@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -15,26 +16,36 @@ from tests.manual.pages import ROOT, blocks
 from tests.rig import until
 
 #: These change nothing, so a reader who was too quick types them again.
-_LOOKS = re.compile(r"triggerer (why|runs|waits)\b")
+_LOOKS = re.compile(r"triggerer (why|runs|waits|airflow why)\b")
 _VOLATILE = {
     r"\x1b\[[\d;?]*[a-zA-Z]": "",
+    r"(?m)^\S+Z \[info +\] .*\[airflow\..*": "",  # Airflow's own log.
     r"\b\d\d:\d\d:\d\d ": "TIME ",
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\+00:00": "MOMENT",
     r"(?<![\w:.-])(\d+(\.\d+)? ?(ms|[dhms])\b ?)+( ?ago)?|\bnow\b": "DURATION ",
-    r"node=\S+": "NODE",
+    r"node=\S+|job \d+ on \S+": "NODE",
     r"(port=|127\.0\.0\.1:)\d+": "PORT",
     r"token=\S+": "TOKEN",
 }
+#: These download packages, so only slow tests type them.
+INSTALLS = (
+    "python3 -m venv venv && . venv/bin/activate && pip install .",
+    "python3 -m venv venv && . venv/bin/activate && pip install . pytest",
+    "pip install holidays",
+    "pip install '.[notify]'",
+    "pip install ./deploy/airflow",
+)
 
 
 class Reader:
     """Starts in `home`, which is `/home/you` in the manual, and types every command but those in `skipped`."""
 
-    def __init__(self, home, environment, skipped):
+    def __init__(self, home, environment, skipped=INSTALLS, programs=Path(sys.executable).parent):
         self.home, self.skipped = home, skipped
         shutil.copytree(ROOT / "examples", home / "examples")
         self.environment = environment | {
             "HOME": str(home),
-            "PATH": f"{Path(sys.executable).parent}:{environment['PATH']}",
+            "PATH": f"{programs}:{environment['PATH']}",
             "TERM": "dumb",
             "COLUMNS": "250",
             "LINES": "50",
@@ -43,8 +54,17 @@ class Reader:
         self.folder, self._serving = home, None
         self._terminals = {}  # What each has shown, by its two ends.
 
-    async def follow(self, page):
-        for block in blocks(page):
+    async def check_out(self):
+        """Go to a copy of the repository, as it is in the working tree."""
+        files = f"git -C {shlex.quote(str(ROOT))} ls-files -z --cached --others --exclude-standard"
+        pack = f"tar -c -C {shlex.quote(str(ROOT))} --null --ignore-failed-read -T -"
+        await self.type(f"mkdir checkout && cd checkout && {files} | {pack} | tar -x")
+
+    async def follow(self, place):
+        """Follow a page, or the section `PAGE#ANCHOR`. Returns what its commands showed."""
+        assert blocks(place), f"{place} has no block"
+        screens = []
+        for block in blocks(place):
             if block.file:
                 (path := self.folder / block.file).parent.mkdir(exist_ok=True)
                 path.write_text(block.text)
@@ -52,8 +72,9 @@ class Reader:
                     await self._answers(f"/api/dags/{dag[1]}")
             if commands := [command for command in block.commands if command not in self.skipped]:
                 for command in commands:
-                    screen = await self.type(command)
-                await self._read(command, screen, block.output)
+                    screens.append(await self.type(command))
+                await self._read(command, screens[-1], block.output)
+        return b"".join(screens).decode()
 
     async def type(self, command):
         """Run a command on a terminal of its own. Returns what that shows, which grows if the command ends in `&`."""
@@ -67,11 +88,16 @@ class Reader:
 
         os.set_blocking(ours, False)
         asyncio.get_running_loop().add_reader(ours, show)
+        # The reader leaves this one running in its terminal, and goes on in another.
+        stays = command.startswith("triggerer airflow serve")
+        command += " &" * stays
         self._shell.stdin.write(f'{{ {command}\n}} </dev/null &>{os.ttyname(theirs)}; echo "$? $PWD"\n'.encode())
         code, _, folder = (await self._shell.stdout.readline()).decode().strip().partition(" ")
         show()
         assert code == "0", f"`{command}` gave {code}:\n{screen.decode()}"
         self.folder = Path(folder)
+        if stays:
+            await until(lambda: re.search(rb"\bserving\b", re.sub(rb"\x1b\[[\d;]*m", b"", screen)), timeout=150)
         return screen
 
     async def _read(self, command, screen, shown):

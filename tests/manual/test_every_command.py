@@ -1,4 +1,4 @@
-"""No command enters the manual without a test, and none names a flag that the real command lacks."""
+"""No command or example enters the manual without a test, and none names a flag that the real command lacks."""
 
 import contextlib
 import re
@@ -7,37 +7,47 @@ import shlex
 import click
 import pytest
 
-from tests.manual.pages import PAGES, ROOT, blocks
-from tests.manual.test_following import FOLLOWED, INSTALLS, RUN_ELSEWHERE
+from tests.manual.pages import PAGES, ROOT, blocks, mentions
+from tests.manual.reader import INSTALLS
+from tests.manual.test_following import GUIDES, NOT_RUN
 from triggerer.cli import main
+from triggerer.client.records import TASK_STATES
 
-#: Benchmarks are timed and take minutes, and the suite cannot run itself.
-NOT_RUN = re.compile(r"make (test|bench|bench-quick)|\.venv/bin/python -m benchmarks[\w -]*")
+#: The blocks that are no examples, by page and language.
+DIAGRAMS = [("docs/explanation/architecture.md", "")] * 2 + [("docs/explanation/concepts.md", "mermaid")]
 
 
 def commands(page):
     return [command for block in blocks(page) for command in block.commands]
 
 
-def test_every_command_in_a_block_is_run_by_a_test():
-    untested = [
-        f"{page}: {command}"
-        for page in PAGES
-        for command in commands(page)
-        if page not in FOLLOWED and command not in RUN_ELSEWHERE and not NOT_RUN.fullmatch(command)
-    ]
-    assert untested == [], "follow the page in test_following.py, or name the command's test in RUN_ELSEWHERE"
+def test_every_block_is_typed_saved_or_loaded_by_a_test():
+    source = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    followed = {*GUIDES, *re.findall(r'\.follow\("([^"]+)"\)', source)}
+    unfollowed, unused = [], []
+    for page in PAGES:
+        for block in blocks(page):
+            if block.commands or block.file:
+                unfollowed += [] if {page, block.section} & followed else [block.section]
+            elif block.language != "python":  # tests/package/test_docs.py loads those.
+                unused.append((page, block.language))
+    assert unfollowed == [], "have a `Reader` follow these"
+    assert unused == DIAGRAMS, "put a file's name in a comment on its first line, and output right after its command"
 
 
-def test_the_commands_that_are_run_elsewhere_are_in_the_manual_and_their_tests_exist():
-    assert {*RUN_ELSEWHERE, *INSTALLS} <= {command for page in PAGES for command in commands(page)}
-    for test in RUN_ELSEWHERE.values():
-        file, name = test.split("::")
-        assert f"def {name}(" in (ROOT / "tests" / file).read_text()
+def test_no_block_has_a_fence_that_the_tests_do_not_read():
+    for page in PAGES:
+        read = sum(1 if block.output is None else 2 for block in blocks(page))
+        assert len(re.findall(r"(?m)^[ >]*(```|~~~)", (ROOT / page).read_text())) == 2 * read, page
 
 
-def test_a_file_that_a_reader_saves_is_on_a_page_that_is_followed():
-    assert {page for page in PAGES for block in blocks(page) if block.file} <= set(FOLLOWED)
+def test_the_commands_that_quick_tests_skip_are_in_the_manual():
+    assert {*INSTALLS, *NOT_RUN} <= {command for page in PAGES for command in commands(page)}
+
+
+def test_the_diagram_of_states_names_real_ones():
+    [diagram] = blocks("docs/explanation/concepts.md#a-tasks-states")
+    assert set(re.findall(r"--> (\w+)", diagram.text)) == set(TASK_STATES) - {"cancelled"}
 
 
 def parse(line):
@@ -57,16 +67,15 @@ def test_every_triggerer_command_parses(monkeypatch, tmp_path):
         (tmp_path / folder).mkdir()
     refused = []
     for page in PAGES:
-        prose = re.sub(r"(?ms)^ *```.*?^ *```", "", (ROOT / page).read_text())
-        mentions = [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose)]
-        for text in commands(page) + mentions:
+        mentioned = mentions(page)
+        for text in commands(page) + mentioned:
             for line in re.findall(r"(?:^|&& |-- |^\w+=\S+ )(triggerer (?!COMMAND)[^&|;>]+)", text):
                 try:
                     parse(line)
                 except click.UsageError as error:
                     # A sentence may name a command or a flag without its arguments.
                     incomplete = isinstance(error, click.MissingParameter) or "requires an argument" in error.message
-                    if not (incomplete and text in mentions):
+                    if not (incomplete and text in mentioned):
                         refused.append(f"{page}: {line}: {error.format_message()}")
     assert refused == []
 

@@ -1,59 +1,28 @@
 """The README, the tutorial and the guides work when they are followed to the letter."""
 
 import json
+import re
+import shlex
 import shutil
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 
-from tests.manual.pages import ROOT
+from tests.manual.pages import ROOT, blocks
 from tests.manual.reader import Reader
 from tests.rig import until
 from tests.rig.service import Service
 from tests.rig.standin import StandIn
 
-GUIDES = ["vendor-files", "upstream-dags", "approval", "write-a-sensor", "secrets", "upgrade"]
-FOLLOWED = [
-    "README.md",
-    "docs/tutorial.md",
-    *(f"docs/how-to/{guide}.md" for guide in [*GUIDES, "late-alerts"]),
-    "docs/airflow/porting.md",
-    "docs/reference/api.md",
-    "docs/reference/sensors.md",
+GUIDES = [
+    f"docs/how-to/{name}.md"
+    for name in ("vendor-files", "upstream-dags", "approval", "write-a-sensor", "secrets", "upgrade")
 ]
-#: These download packages, so only the slow test types them.
-INSTALLS = [
-    "python3 -m venv venv && . venv/bin/activate && pip install .",
-    "python3 -m venv venv && . venv/bin/activate && pip install . pytest",
-    "pip install holidays",
-    "pip install '.[notify]'",
-]
-_DEFERS = "airflow/sensors/test_converting.py::test_report_and_why_say_what_would_defer_and_what_went_back"
-_RESTORES = "deploy/test_backup.py::test_waits_go_on_in_a_restored_database_under_a_new_key"
-#: These need Airflow, a cluster or a second database. Each one's test gives it values of its own.
-RUN_ELSEWHERE = {
-    "make demo": "package/test_docs.py::test_the_demo_totals_what_arrived",
-    "pip install ./deploy/airflow": (
-        "airflow/test_distribution.py::test_it_refuses_the_standalone_commands_and_a_standalone_neighbour"
-    ),
-    "triggerer airflow doctor": "airflow/test_serving.py::test_why_and_doctor_say_what_is_wrong",
-    "triggerer airflow serve": "airflow/test_serving.py::test_airflow_sees_our_health_metrics_and_logs",
-    "triggerer airflow serve --capacity 50 --skip-serve-logs": (
-        "airflow/sensors/test_sharing.py::test_a_pool_limits_the_checks_of_all_nodes_together"
-    ),
-    "triggerer airflow report": _DEFERS,
-    "export TRIGGERER_DEFER_SENSORS='*'": _DEFERS,
-    "export TRIGGERER_DEFER_SENSORS_EXCEPT='billing_*,orders.wait_for_vpn,MountSensor'": _DEFERS,
-    "helm upgrade --install triggerer deploy/helm/triggerer --wait -f values.yaml": (
-        "deploy/test_api_server.py::test_secrets_survive_upgrades_a_rotation_and_an_uninstall"
-    ),
-    "helm test triggerer --logs": "deploy/test_rollout.py::test_a_rollout_of_the_rendered_pods_loses_no_wait",
-    'pg_dump --format=custom --schema=triggerer --file=triggerer.dump "$URL"': _RESTORES,
-    'pg_restore --clean --if-exists --single-transaction --no-owner --no-acl --dbname="$URL" triggerer.dump': _RESTORES,
-}
+#: It takes 40 minutes, and differs from `make bench-quick` by one flag.
+NOT_RUN = ["make bench"]
 
 
 @pytest.fixture
@@ -64,7 +33,7 @@ async def newcomer(tmp_path):
     environment = Service(tmp_path, "").environment | {"TRIGGERER_HOME": str(home / ".triggerer")}
     del environment["TRIGGERER_DATABASE_URL"], environment["TRIGGERER_SECRET_KEY"]
     try:
-        async with Reader(home, environment, [*INSTALLS, *RUN_ELSEWHERE, "make test"]) as reader:
+        async with Reader(home, environment) as reader:
             yield reader
         await until(lambda: not list(home.glob(".triggerer/postgres/data/postmaster.pid")))
     finally:
@@ -75,12 +44,12 @@ async def newcomer(tmp_path):
 async def reader(service):
     """A reader who has a database, and a DAG folder with something in it."""
     shutil.copy(ROOT / "examples/quickstart/hello.py", service.dags)
-    async with Reader(service.folder, service.environment, INSTALLS) as reader:
+    async with Reader(service.folder, service.environment) as reader:
         yield reader
 
 
 async def test_the_readme_starts_a_service_whose_run_prints_the_file(newcomer):
-    await newcomer.follow("README.md")
+    await newcomer.follow("README.md#i-want-a-service-of-its-own")
     assert (await newcomer.type("triggerer logs hello latest show")).strip() == b"hi"
 
 
@@ -91,22 +60,49 @@ async def test_the_tutorial_prints_what_it_shows(newcomer):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
-    "pages", [["README.md", "docs/how-to/vendor-files.md"], ["docs/tutorial.md"]], ids=["readme", "tutorial"]
+    "pages",
+    [["README.md#i-want-a-service-of-its-own", "docs/how-to/vendor-files.md"], ["docs/tutorial.md"]],
+    ids=["readme", "tutorial"],
 )
 async def test_they_work_on_what_their_own_commands_install(newcomer, pages):
-    source = subprocess.run(["git", "-C", ROOT, "archive", "HEAD"], capture_output=True, check=True).stdout
-    await newcomer.type("mkdir checkout && cd checkout")
-    subprocess.run(["tar", "-x", "-C", newcomer.folder], input=source, check=True)
-    newcomer.skipped = set(newcomer.skipped) - set(INSTALLS)
+    await newcomer.check_out()
+    newcomer.skipped = ()
     for page in pages:
         await newcomer.follow(page)
         await newcomer.type("kill $! && wait $!")
-    await newcomer.type(f"cd ~/checkout && {INSTALLS[-1]} && venv/bin/python -c 'import apprise'")
+    [install, *_] = blocks("docs/how-to/late-alerts.md")[-1].commands
+    await newcomer.type(f"cd ~/checkout && {install} && venv/bin/python -c 'import apprise'")
 
 
-@pytest.mark.parametrize("guide", GUIDES)
+async def test_the_demo_totals_what_arrived(reader, service, program):
+    program("make")
+    await reader.check_out()
+    # Make takes this environment as one that it has installed.
+    await reader.type(f"mkdir -p .tools/bin .venv && ln -s {shlex.quote(sys.prefix)}/* .venv")
+    await reader.type("touch .tools/bin/uv .venv/.installed")
+    reader.skipped = ["make test"]
+    shown = await reader.follow("README.md#demo-and-tests")
+    assert re.search(r"total +337\.00", shown) and "5 success" in shown
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+async def test_make_installs_what_the_demo_the_tests_and_the_benchmarks_need(newcomer, program):
+    program("make")
+    await newcomer.check_out()
+    await newcomer.type("unset PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+    await newcomer.type("export PYTEST_ADDOPTS='tests/manual/test_generated.py --color=no' BENCHMARKS=idle")
+    shown = await newcomer.follow("README.md#demo-and-tests")
+    assert "5 success" in shown and "1 passed" in shown
+    newcomer.skipped = NOT_RUN
+    assert "Idle service: memory" in await newcomer.follow("docs/explanation/benchmarks.md#benchmarks")
+    table = (newcomer.folder / "build/benchmarks/table.md").read_text()
+    assert "Wake" in table and "Burst" in table and (newcomer.folder / "build/benchmarks/chart.svg").exists()
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: Path(guide).stem)
 async def test_a_guides_commands_succeed_and_print_what_it_shows(reader, guide):
-    await reader.follow(f"docs/how-to/{guide}.md")
+    await reader.follow(guide)
 
 
 async def test_the_guide_to_late_alerts_sends_one_and_closes_the_day(reader, service):

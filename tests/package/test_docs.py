@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from tests.manual.pages import PAGES, ROOT, blocks
+from tests.manual.pages import PAGES, ROOT, anchor, blocks
 
 
 def examples():
@@ -41,22 +41,14 @@ async def test_every_python_example_loads_as_a_dag_file_and_its_tests_pass(servi
     assert ran.returncode == 0, ran.stdout
 
 
-def test_the_demo_totals_what_arrived(service):
-    command = [sys.executable, ROOT / "examples" / "demo.py"]
-    ran = subprocess.run(command, env=service.environment, capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    assert re.search(r"total +337\.00", ran.stderr) and "5 success" in ran.stdout
-
-
 def test_links_lead_to_files_and_headings():
     broken = []
     for page in map(ROOT.joinpath, PAGES):
-        for file, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        for file, section in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
             target = page.parent / file if file else page
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.is_file() else []
-            anchors = {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
-            if not target.exists() or (anchor and anchor not in anchors):
-                broken.append(f"{page.name}: {file}#{anchor}")
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if section and target.is_file() else []
+            if not target.exists() or (section and section not in map(anchor, headings)):
+                broken.append(f"{page.name}: {file}#{section}")
     assert broken == []
 
 

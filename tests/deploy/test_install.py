@@ -1,0 +1,75 @@
+"""The manual's install, typed against a real kube-apiserver on loopback. The pods are local processes."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+
+from tests.deploy.chart import NAMESPACE, ROLES, Helm, Manifests, example
+from tests.deploy.cluster import APPS, CORE, real_cluster
+from tests.deploy.kubelet import Kubelet
+from tests.manual.reader import Reader
+from tests.rig import until
+from tests.rig.standin import StandIn, certified
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+KINDS = {"Deployment": f"{APPS}/deployments", "Secret": f"{CORE}/secrets", "ConfigMap": f"{CORE}/configmaps"}
+
+
+async def run_deployments(cluster, service):
+    """Start each Deployment's pods, and report it ready as its controller would."""
+
+    async def all_made():
+        return len(await cluster.objects(KINDS["Deployment"])) == len(ROLES)
+
+    await until(all_made, timeout=600, step=1)
+    found = [each | {"kind": kind} for kind, path in KINDS.items() for each in (await cluster.ask(path))["items"]]
+    kubelet = Kubelet(Manifests(found), service)
+    for name, deployment in kubelet.manifests.of("Deployment").items():
+        pod, replicas = kubelet.manifests.pod(name), deployment["spec"]["replicas"]
+        for container in pod.get("initContainers", ()):
+            assert (await kubelet.run(pod, container)).returncode == 0
+        started = [await kubelet.start(name) for _ in range(replicas)]
+        if web_port := started[0].ports["web"]:
+            [port] = (await cluster.ask(f"{CORE}/services/{name}"))["spec"]["ports"]
+            kubelet.addresses[f"{name}:{port['port']}"] = f"127.0.0.1:{web_port}"
+        status = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), replicas)
+        status["conditions"] = [
+            {"type": "Available", "status": "True"},
+            {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+        ]
+        await cluster.set_status(f"{KINDS['Deployment']}/{name}", status | {"observedGeneration": 1})
+    return kubelet
+
+
+async def run_release(cluster, service, logs):
+    """Run the Deployments, and then the pod that `helm test` makes. The API server asks `logs` for its output."""
+    await cluster.ask("/api/v1/nodes", {"metadata": {"name": "here"}})
+    address, endpoint = {"type": "InternalIP", "address": "127.0.0.1"}, {"kubeletEndpoint": {"Port": logs.port}}
+    await cluster.set_status("/api/v1/nodes/here", {"addresses": [address], "daemonEndpoints": endpoint})
+    kubelet = await run_deployments(cluster, service)
+    [(name, pod)] = (await until(lambda: cluster.objects(f"{CORE}/pods"), timeout=600, step=1)).items()
+    await cluster.ask(f"{CORE}/pods/{name}/binding", {"metadata": {"name": name}, "target": {"name": "here"}})
+    done = await kubelet.run(pod["spec"], pod["spec"]["containers"][0])
+    logs.intercept = lambda request: web.Response(text=done.stdout + done.stderr)
+    await cluster.set_status(f"{CORE}/pods/{name}", {"phase": "Failed" if done.returncode else "Succeeded"})
+
+
+async def test_the_manuals_values_install_and_pass_the_charts_test(tool, service, tmp_path):
+    helm, values = Helm(tool("helm"), tmp_path), example("manual")
+    secrets = {values["database"]["existingSecret"]: {"uri": service.url}, values["connectionsSecret"]: {"in": "fs://"}}
+    environment = helm.environment | {"HELM_NAMESPACE": NAMESPACE}
+    async with (
+        real_cluster(tool, tmp_path) as cluster,
+        Reader(tmp_path, environment, programs=Path(helm.program).parent) as reader,
+    ):
+        for name, data in secrets.items():
+            await cluster.ask(KINDS["Secret"], {"metadata": {"name": name}, "stringData": data})
+        await reader.check_out()
+        with StandIn(certified(tmp_path)[0]) as logs:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(run_release(cluster, service, logs))
+                shown = await reader.follow("docs/how-to/deploy.md#install")
+    assert "Open the UI" in shown and "ok: 8 nodes, with the roles scheduler, triggerer, web, worker" in shown
