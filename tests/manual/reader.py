@@ -19,7 +19,6 @@ from tests.rig import until
 _LOOKS = re.compile(r"triggerer (why|runs|waits|airflow why)\b")
 _VOLATILE = {
     r"\x1b\[[\d;?]*[a-zA-Z]": "",
-    r"(?m)^\S+Z \[info +\] .*\[airflow\..*": "",  # Airflow's own log.
     r"\b\d\d:\d\d:\d\d ": "TIME ",
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\+00:00": "MOMENT",
     r"(?<![\w:.-])(\d+(\.\d+)? ?(ms|[dhms])\b ?)+( ?ago)?|\bnow\b": "DURATION ",
@@ -106,18 +105,26 @@ class Reader:
             self._serving = await until(lambda: re.search(r"Open (http://[\d.:]+)/#token=(\S+)\s", screen.decode()))
             await self._answers("/readyz")
 
+        if shown is None:
+            return
+        wanted = self._masked(shown)
+        if partial := "..." in wanted:  # Such a line stands for any others.
+            wanted = [line for line in wanted if line != "..."]
+
+        def seen():
+            return [line for line in self._masked(screen.decode()) if line in wanted or not partial]
+
         async def agrees():
             nonlocal screen
-            if self._masked(screen.decode()) == self._masked(shown):
+            if seen() == wanted:
                 return True
             if _LOOKS.match(command):
                 screen = await self.type(command)
             return False
 
-        if shown is not None:
-            with contextlib.suppress(TimeoutError):
-                await until(agrees, timeout=30, step=0.3)
-            assert self._masked(screen.decode()) == self._masked(shown), f"`{command}` printed:\n{screen.decode()}"
+        with contextlib.suppress(TimeoutError):
+            await until(agrees, timeout=30, step=0.3)
+        assert seen() == wanted, f"`{command}` printed:\n{screen.decode()}"
 
     async def _answers(self, path):
         address, token = self._serving.groups()

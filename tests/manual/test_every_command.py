@@ -8,8 +8,9 @@ import click
 import pytest
 
 from tests.manual.pages import PAGES, ROOT, blocks, mentions
-from tests.manual.reader import INSTALLS
+from tests.manual.reader import INSTALLS, Reader
 from tests.manual.test_following import GUIDES, NOT_RUN
+from tests.rig import until
 from triggerer.cli import main
 from triggerer.client.records import TASK_STATES
 
@@ -78,6 +79,30 @@ def test_every_triggerer_command_parses(monkeypatch, tmp_path):
                     if not (incomplete and text in mentioned):
                         refused.append(f"{page}: {line}: {error.format_message()}")
     assert refused == []
+
+
+async def test_the_whole_commands_in_sentences_succeed(service, monkeypatch):
+    def is_whole(line):
+        with contextlib.suppress(click.UsageError):
+            parse(line)
+            return True
+
+    monkeypatch.chdir(service.folder)
+    service.write("with DAG('daily', schedule='@daily'): PythonOperator(task_id='load', python_callable=lambda: 1 / 0)")
+    service.write("with DAG('once'): EmptyOperator(task_id='only')", "once.py")
+    names = {"DAG": "daily", "DAG_ID": "daily", "RUN": "latest", "TASK": "load", "DATE": "2026-01-05"}
+    names |= {"DIR": "dags", "FILE": "dags/once.py"}
+    # Pages that are followed start the nodes, and an executor starts a step.
+    wanted = re.compile(r"triggerer (?!serve|airflow|step|COMMAND)")
+    lines = {line for page in PAGES for line in mentions(page) if wanted.match(line)}
+    lines = sorted(filter(is_whole, {" ".join(names.get(word, word) for word in line.split()) for line in lines}))
+    assert "triggerer why daily latest load" in lines
+    await service.serve()
+    async with Reader(service.folder, service.environment) as reader:
+        await reader.type("triggerer backfill daily --from 2026-01-05 --to 2026-01-05")
+        await until(lambda: service.count("failed"))
+        for line in lines:
+            await reader.type(line)
 
 
 @pytest.mark.parametrize("line", ["triggerer wy orders", "triggerer waits --lat", "triggerer airflow why a b c d"])
