@@ -164,6 +164,8 @@ class BaseOperator(Linked, metaclass=_OperatorType):
         self.owner, self.doc_md = owner, doc_md
         self.downstream_task_ids: dict[str, None] = {}
         self.defined_at = _users_line()
+        self._changing: list[str] | None = None  # Added later, these would give each task a table of names of its own.
+        self._uses_outputs = False
 
     def execute(self, context: Any) -> Any:
         raise UsageError(f"{type(self).__name__} needs an `execute(self, context)` method")
@@ -215,8 +217,7 @@ class BaseOperator(Linked, metaclass=_OperatorType):
         self.downstream_task_ids[other.task_id] = None
 
     def _own_attributes(self) -> dict[str, Any]:
-        attributes = vars(self).copy()  # Another check's thread may be adding `_changing`.
-        return {name: value for name, value in attributes.items() if name not in _GRAPH_ATTRIBUTES}
+        return {name: value for name, value in vars(self).items() if name not in _GRAPH_ATTRIBUTES}
 
     def outputs_used(self) -> list[Output]:
         found: list[Output] = []
@@ -243,7 +244,7 @@ class BaseOperator(Linked, metaclass=_OperatorType):
 
     def changing_attributes(self) -> list[str]:
         """The attributes that differ from step to step. Worked out once: a step is short."""
-        if "_changing" not in vars(self):
+        if self._changing is None:
             self._uses_outputs = bool(self.outputs_used())
             self._changing = [
                 name

@@ -126,7 +126,7 @@ class BaseSensorOperator(BaseOperator):
 
     def for_step(self, context: Context) -> Self:
         instance = super().for_step(context)
-        made = {name: fresh(getattr(instance, name)) for name in instance._changing}
+        made = {name: fresh(getattr(instance, name)) for name in instance.changing_attributes()}
         vars(instance)["_as_made"] = (
             (context.job.id, context.job.try_number, context.job.first_started),
             vars(instance) | made,

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import fmean
 
 from triggerer.client.records import ENDED_STATES, Span, TaskInfo
 
@@ -55,7 +54,9 @@ def lay_out(tasks: Sequence[TaskInfo]) -> Graph | None:
     at: dict[Hashable, tuple[int, int]] = {}  # The middle of each left side.
     for column, points in sorted(columns.items()):
         top = _MARGIN + (height - heights[column]) // 2
-        for point in sorted(points, key=lambda point: fmean([at[each][1] for each in points[point]] or [0])):
+        for point in sorted(
+            points, key=lambda point: sum(at[each][1] for each in points[point]) / (len(points[point]) or 1)
+        ):
             at[point] = _MARGIN + column * _COLUMN, top + size(point) // 2
             top += size(point) + _GAP
     in_order = sorted(tasks, key=lambda task: at[task.task_id])
