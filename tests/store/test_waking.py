@@ -59,3 +59,15 @@ async def test_a_wait_is_claimed_in_the_commit_that_stores_it(service):
         await until(lambda count=count: service.sql(f"select from ({claimed}) c having count(*) = {count}"))
     # A deferral that comes while the node is looking for others has to wait for its next look.
     assert sum(at_once for (at_once,) in await service.sql(claimed)) >= 3
+
+
+async def test_a_claim_of_waits_that_the_database_refuses_fails_no_task(service):
+    service.write(DAGS)
+    await service.client.set_pool("p", 1)
+    await service.serve()
+    await service.sql("alter table trigger add constraint refused check (node is null)")
+    run = await service.client.start("waits")
+    await until(lambda: service.sql("select from task where state not in ('pending', 'queued', 'running')"))
+    await service.sql("alter table trigger drop constraint refused")
+    service.raise_flag("fire")
+    assert (await service.client.wait(run)).state == "success"

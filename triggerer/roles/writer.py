@@ -26,6 +26,7 @@ BATCH = 1000
 BATCH_BYTES = 32 * 1024 * 1024
 
 T = TypeVar("T")
+Adoption = tuple[int, int, asyncio.Future[list[Any] | None]]  # The arguments of `adopt`, and its answer.
 
 log = structlog.get_logger()
 
@@ -72,7 +73,7 @@ class Writer:
         self._from_tasks: deque[Outcome] = deque()
         self._printed: dict[int, Printed] = {}
         self._deferrals: deque[Deferral] = deque()
-        self._adoption: tuple[int, int, asyncio.Future[list[Any]]] | None = None
+        self._adoption: Adoption | None = None
         self._writing: list[Outcome | Deferral] = []
         self._waits_reported = self._waits_written = 0
         self._to_confirm: dict[int, Callable[[bool], None]] = {}
@@ -98,11 +99,12 @@ class Writer:
 
     async def adopt(self, holding: int, most: int) -> list[Any]:
         """Claim waits. If the writer is busy, its next commit does it, and so takes the deferrals in that too."""
-        if self.idle:
-            return await self._lease.call("adopt", holding, most)
-        adopted = asyncio.Future[list[Any]]()
-        self._adoption = holding, most, adopted
-        return await adopted
+        if not self.idle:
+            adopted = asyncio.Future[list[Any] | None]()
+            self._adoption = holding, most, adopted
+            if (waits := await adopted) is not None:
+                return waits
+        return await self._lease.call("adopt", holding, most)
 
     def confirm(self, token: int, tell: Callable[[bool], None]) -> None:
         """Call `tell` with whether this claim's event was stored."""
@@ -137,10 +139,13 @@ class Writer:
             want = max(self.free_slots() - len(self._from_tasks) - len(self._deferrals), 0)
             if not (self._writing or want or self._adoption):
                 continue
+            adoption, self._adoption = self._adoption, None
             try:
-                await self._write(_one_of_each(from_waits), from_tasks, deferrals, want)
+                await self._write(_one_of_each(from_waits), from_tasks, deferrals, want, adoption)
             except BadValue as error:
                 log.error("the database refused a batch, so each outcome is written alone", error=str(error))
+                if adoption and not adoption[2].done():  # It goes alone too, or its fault would fail each task.
+                    adoption[2].set_result(None)
                 await self._write_singly(from_waits, from_tasks, deferrals)
             self._waits_written += len(from_waits)
             if self._to_confirm:
@@ -148,16 +153,20 @@ class Writer:
             self._writing = []
 
     async def _write(
-        self, from_waits: Iterable[Outcome], from_tasks: list[Outcome], deferrals: list[Deferral], want: int = 0
+        self,
+        from_waits: Iterable[Outcome],
+        from_tasks: list[Outcome],
+        deferrals: list[Deferral],
+        want: int = 0,
+        adoption: Adoption | None = None,
     ) -> None:
         rows = *_apart(from_waits, "event"), *_apart(from_tasks, "success"), list(map(astuple, deferrals))
         # If the database refuses a value, `_write_singly` finds the logs still here.
         logs = {each.token: self._printed[each.token] for each in from_tasks if each.token in self._printed}
         arguments = *rows, want, list(logs.values())
-        if self._adoption:
-            holding, most, adopted = self._adoption
+        if adoption:
+            holding, most, adopted = adoption
             [(jobs, waits)] = await self._lease.call("write_claim_and_adopt", *arguments, holding, most)
-            self._adoption = None
             if not adopted.cancelled():
                 adopted.set_result(waits)
         else:
