@@ -169,7 +169,7 @@ async def test_a_search_misses_no_text_however_it_is_sealed(service, filled, mon
     )
     await service.sql(update, list(plan), sealed)
     shown = {key: mask(text).casefold() for key, (seal, text) in plan.items() if seal != foreign.seal_text}
-    for search in ("GRÖßE", "b/day", "~", "x" * 17, "me:", "me:h"):
+    for search in ("GRÖßE", "GRÖSSE", "b/day", "~", "x" * 17, "me:", "me:***@db", "me:h"):
         expected = [key for key, text in shown.items() if search.casefold() in text]
         assert bool(expected) == (search != "me:h")
         assert await client.matching_waits(search=search) == expected

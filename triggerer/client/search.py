@@ -50,6 +50,8 @@ class Search:
         dag, run, task = (
             re.sub(r"[\\%_]", r"\\\g<0>", folded(name).strip(" /")) if name else "" for name in filters[:3]
         )
+        # A text may have "ß" for "ss", and a secret where it shows stars, so only the rest is sure to be in it.
+        self._sure_part = max(re.split(r"(?i)s{2,}|ß|\*", text), key=len).encode()
         self._labels = f"%{dag}%{task}%{run}%" if dag or task or run else None
 
     async def first(self, most: int, after: int) -> list[int]:
@@ -94,6 +96,6 @@ class Search:
             return sorted(named or ())
         found: list[int] = []
         for start in range(0, len(ids), _BATCH):
-            if texts := self._keyring.skim(sealed[start : start + _BATCH], self._text.encode()):
+            if texts := self._keyring.skim(sealed[start : start + _BATCH], self._sure_part):
                 found += showing(self._text.casefold(), ids[start : start + _BATCH], texts)
         return sorted({*named, *found} if named else found)
