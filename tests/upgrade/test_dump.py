@@ -13,11 +13,15 @@ from tests.upgrade.records import Records
 from tests.upgrade.runs import together
 
 
-@pytest.mark.timeout(300)
-async def test_todays_code_finishes_all_that_is_in_a_dump_of_the_release(service, postgres):
+async def restore(service):
     connection = await asyncpg.connect(service.url)
     await connection.execute(dump.DUMP.read_text())
     await connection.close()
+
+
+@pytest.mark.timeout(300)
+async def test_todays_code_finishes_all_that_is_in_a_dump_of_the_release(service, postgres):
+    await restore(service)
     # However old the dump is, its signals are within their lifetime and its runs within their retention.
     await service.sql("update signal set sent_at = now()")
     service.environment["TRIGGERER_RETENTION_DAYS"] = "36500"
@@ -38,3 +42,13 @@ async def test_todays_code_finishes_all_that_is_in_a_dump_of_the_release(service
             assert old.id in await service.client.matching_waits(search=search)
         await together(*(scene.finish() for scene in scenes + stages))
         assert node.popen.poll() is None and "Traceback" not in node.log
+
+
+async def test_the_waits_of_the_release_are_found_by_ids_that_are_not_ascii(service):
+    await restore(service)
+    await service.sql("update run set run_id = 'Übergröße-' || id")
+    assert (await service.command("db", "migrate")).returncode == 0
+    client = service.client
+    waits = (await client.waits(limit=1000)).items
+    assert await client.matching_waits(search="Übergröße") == [wait.id for wait in waits]
+    assert waits[0].id in await client.matching_waits(search=waits[0].task_id, run_id=waits[0].run_id)

@@ -47,8 +47,9 @@ class Search:
         self, fetch: Callable[..., Awaitable[list[Any]]], keyring: Keyring | None, text: str, filters: Filters
     ) -> None:
         self._fetch, self._keyring, self._text, self._filters = fetch, keyring, text, filters
-        dag, run, task = (
-            re.sub(r"[\\%_]", r"\\\g<0>", folded(name).strip(" /")) if name else "" for name in filters[:3]
+        dag, run, task = (  # Beyond ASCII, a migration's labels may be folded in another way.
+            re.sub(r"[\\%_]", r"\\\g<0>", folded(name).strip(" /")) if name and name.isascii() else ""
+            for name in filters[:3]
         )
         # A text may have "ß" for "ss", and a secret where it shows stars, so only the rest is sure to be in it.
         self._sure_part = max(re.split(r"(?i)s{2,}|ß|\*", text), key=len).encode()

@@ -131,9 +131,15 @@ alter table trigger
     add watcher int references watcher,
     add label text collate "C" not null default '',  -- Its ids and class in lower case, so that a search needs no join.
     add has_memory boolean not null default true;  -- Else its first claim need not look for any.
-update trigger w
-set label = replace(lower(concat_ws(E'\n', r.dag_id || '/' || t.name, r.run_id, w.classpath) collate "default"), ' / ', '/')
-from task t, run r where t.id = w.id and r.id = w.id >> 20;
+-- As near to Python's `casefold` as the server gets. The database's own locale may know only ASCII.
+do $$ begin
+    execute format($update$
+        update trigger w set label = regexp_replace(replace(
+            lower(concat_ws(E'\n', r.dag_id || '/' || t.name, r.run_id, w.classpath) collate %s),
+            ' / ', '/'), '\u00df', 'ss', 'g')
+        from task t, run r where t.id = w.id and r.id = w.id >> 20$update$,
+        coalesce(to_regcollation('"und-x-icu"'), to_regcollation('"C.utf8"'), to_regcollation('"default"')));
+end $$;
 update trigger t set id = w.wait, watcher = w.id from watcher w where t.id = -w.id;
 update check_log c set task = w.wait from watcher w where c.task = -w.id;
 delete from check_log where task < 0;
