@@ -1,6 +1,8 @@
 """Turns a page's values into HTML."""
 
 import asyncio
+import contextlib
+import ctypes
 import json
 import re
 from datetime import UTC, datetime
@@ -85,6 +87,8 @@ async def compile_templates() -> None:
     await asyncio.sleep(_COMPILE_AFTER_SECONDS)
     for name in _templates.list_templates():
         await asyncio.to_thread(_templates.get_template, name)
+    with contextlib.suppress(AttributeError):  # glibc would keep the 3 MiB that the compiler used.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 async def render(request: web.Request, name: str, rights: Right, code: int = 200, **values: Any) -> web.Response:
