@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import ctypes
 import json
+import math
 import re
+import time
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -23,7 +25,7 @@ from triggerer.web import drawing
 from triggerer.web.access import Right
 
 _MOST_BACK_CHARS = 2000
-_COMPILE_AFTER_SECONDS = 5
+_LULL_SECONDS, _LULL_LOAD = 5, 0.015
 # Any other first word may be an id, whose case counts.
 _FIRST_WORD = re.compile(r"(?:a|blocking|every|its?|no|sensors|start|that|the|there|this|try|put) ")
 
@@ -83,8 +85,11 @@ _templates.filters |= {
 
 
 async def compile_templates() -> None:
-    """So that a page is quick also the first time. This waits for the node's own start, which matters more."""
-    await asyncio.sleep(_COMPILE_AFTER_SECONDS)
+    """So that a page is quick also the first time. This waits for a lull, since it slows wakes for 0.15 s."""
+    used = -math.inf
+    while time.process_time() - used > _LULL_SECONDS * _LULL_LOAD:
+        used = time.process_time()
+        await asyncio.sleep(_LULL_SECONDS)
     for name in _templates.list_templates():
         await asyncio.to_thread(_templates.get_template, name)
     with contextlib.suppress(AttributeError):  # glibc would keep the 3 MiB that the compiler used.
