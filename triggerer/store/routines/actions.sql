@@ -29,7 +29,7 @@ begin
     where r.id = n.run;
     update task set state = 'pending', since = now(), trail = stamp(trail, 'pending'), tries_before = try_number,
         cleared_at = case when cleared then now() else cleared_at end,
-        token = null, due_at = null, first_started = null, try_started = null, missing_since = null, crashes = 0,
+        token = null, turn = null, due_at = null, first_started = null, try_started = null, missing_since = null, crashes = 0,
         woken_at = null, method = null, kwargs = null, sensor = null, event = null, memory = null, result = null, error = null
     where id = any(ids);
     perform update_holds(ids), cancel_jobs(ids, false);
