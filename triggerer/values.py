@@ -17,6 +17,7 @@ MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
 
 _TAG = "$t"
+_ONLY_TEXT, _AS_THEY_ARE = {str}, {str, int, bool, type(None)}
 _STORABLE = "JSON values, datetime, date, time, timedelta, Decimal, UUID, bytes, tuple and set"
 
 
@@ -67,14 +68,16 @@ _FROM_JSON: dict[str, Callable[[Any], Any]] = {
 def _tagged(value: Any, depth: int, objects: bool) -> Any:
     # Exact types only: a subclass, such as an enum or a named tuple, would come back as something else.
     kind = type(value)
-    if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
+    if kind in _AS_THEY_ARE or (kind is float and math.isfinite(value)):
         return value
     if kind in _TO_JSON:
         return {_TAG: kind.__name__, "v": _TO_JSON[kind](value)}
     if depth >= MAX_DEPTH:
         raise _Unstorable(f"is nested more than {MAX_DEPTH} levels deep, or contains itself")
     if kind is dict:
-        if _TAG not in value and all(type(key) is str for key in value):
+        if _TAG not in value and _ONLY_TEXT.issuperset(map(type, value)):
+            if _AS_THEY_ARE.issuperset(map(type, value.values())):
+                return value
             return {key: _member(key, item, depth, objects) for key, item in value.items()}
         pairs = [[_member(key, key, depth, objects), _member(key, item, depth, objects)] for key, item in value.items()]
         return {_TAG: "dict", "v": pairs}

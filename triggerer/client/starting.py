@@ -117,8 +117,8 @@ class Starting(Names):
         size = max(min(_TASKS_PER_BATCH // dag["size"], _BYTES_PER_BATCH // largest), 1)
         made: dict[str, bool] = {}
         for first in range(0, len(rows), size):
-            [(names,)] = await self._fetch(
-                "make_runs", dag["dag_id"], *zip(*rows[first : first + size], strict=True), by_hand
-            )
+            # The store reads a missing column as nulls, and asyncpg is slow to send those.
+            columns = [each if any(each) else None for each in zip(*rows[first : first + size], strict=True)]
+            [(names,)] = await self._fetch("make_runs", dag["dag_id"], *columns, by_hand)
             made |= dict.fromkeys(names, True)
         return made

@@ -85,7 +85,9 @@ class Node:
         self._waits = StoredWaits(lease, writer, logs, settings)
         if self._worker or "triggerer" in roles:  # A worker's loop drives the waits in reschedule mode.
             self._triggerer = Triggerer(self._waits, requests.serve, zygote, settings)
-            self._wakeups["waits"] = self._waits.wakeup
+            writer.deferring = lambda driver: self._waits.wakeup.set() if driver in roles else None
+            if "triggerer" in roles:  # A worker mostly stores its own waits, and its claim would only delay another's.
+                self._wakeups["waits"] = self._waits.wakeup
             pool = requests.new_pool(CALLBACKS_AT_ONCE)
             self._callbacks = Callbacks(lease, logs, pool, settings, foreground=self._run is not None)
             self._wakeups["callbacks"] = self._callbacks.wakeup

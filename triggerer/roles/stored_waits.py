@@ -25,7 +25,6 @@ class StoredWaits(WaitStore):
         self.wakeup, self._events_wakeup = Wakeup(), Wakeup()
         self._emitted: deque[tuple[Emitted, Answer]] = deque()
         self._storing = self._claiming = False
-        writer.deferring = self.wakeup.set
 
     async def claim(self, holding: int, most: int) -> list[Claim]:
         self._claiming = True

@@ -20,7 +20,7 @@ from triggerer.roles.lease import Lease
 from triggerer.roles.log_writer import Printed
 from triggerer.roles.wakeup import Wakeup
 from triggerer.store.database import BadValue
-from triggerer.waits.records import NOT_FINAL, Deferral, Kind, Outcome
+from triggerer.waits.records import NOT_FINAL, Deferral, Driver, Kind, Outcome
 
 BATCH = 1000
 BATCH_BYTES = 32 * 1024 * 1024
@@ -68,7 +68,7 @@ class Writer:
         self.wakeup = Wakeup()
         self.free_slots: Callable[[], int] = lambda: 0
         self.start: Callable[[list[Any]], None] = lambda jobs: None
-        self.deferring: Callable[[], None] = lambda: None
+        self.deferring: Callable[[Driver], None] = lambda driver: None
         self._from_waits: deque[Outcome] = deque()
         self._from_tasks: deque[Outcome] = deque()
         self._printed: dict[int, Printed] = {}
@@ -94,7 +94,7 @@ class Writer:
         keyring = self._lease.keyring
         deferral.about, deferral.spec = keyring.seal_text(deferral.about), keyring.seal(deferral.spec)
         self._deferrals.append(deferral)
-        self.deferring()  # First, so that the triggerer's `adopt` is in time for this write.
+        self.deferring(deferral.driver)  # First, so that the triggerer's `adopt` is in time for this write.
         self.wakeup.set()
 
     async def adopt(self, holding: int, most: int) -> list[Any]:

@@ -60,7 +60,7 @@ return (
                coalesce(array_agg(to_timestamp(n / 16 / 1000.0) order by place), '{}'))::trail
     from unnest(numbers) with ordinality u(n, place));
 
-drop index task_ready;
+drop index task_ready, task_ready_large;
 alter table task rename woken to woken_at;
 alter table task
     alter woken_at drop default,

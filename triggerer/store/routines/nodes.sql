@@ -210,13 +210,15 @@ begin
         ids := wake_and_claim(end_waits(events), me);
     end if;
     if events = '{}' or cardinality(ids) < cardinality(events) then  -- Else nothing is queued.
-        -- Unless a task has just ended or several have deferred, the queue is mostly empty. A look costs a fifth of a claim.
-        if successes = '{}' and cardinality(deferrals) < 2 then want := coalesce((select want from first_queued), 0); end if;
+        -- After one deferral the queue is mostly empty, and a look costs a fifth of a claim.
+        if want > 0 and cardinality(deferrals) = 1 then want := coalesce((select want from first_queued), 0); end if;
         if want > cardinality(ids) then
             ids := ids || claim(me, want - cardinality(ids), freed);
             freed := '{}';
         end if;
-        if events <> '{}' or from_waits <> '{}' or successes <> '{}' or from_tasks <> '{}' or cardinality(deferrals) > 0 then
+        if me.slots = 0 and events <> '{}' then
+            perform hint('tasks');
+        elsif events <> '{}' or from_waits <> '{}' or successes <> '{}' or from_tasks <> '{}' or cardinality(deferrals) > 0 then
             if exists (select from node where id <> node_id and 'worker' = any(roles)) then
                 perform hint('tasks') from first_queued;
             end if;
@@ -226,33 +228,28 @@ begin
     if ids <> '{}' then return query select * from job where id = any(ids); end if;
 end $$;
 
--- Fails queued tasks that their pool can never take.
+-- Fails queued tasks that their pool can never take. It looks at the head of each queue, where they would block others.
 create or replace function sweep_misfits(me node) returns void language plpgsql as $$
 declare present int := (select number from generation); misfits outcome[];
 begin
-    with recursive lane(number, name) as (
-        values (0, '' collate "C"), (present, '')
+    with recursive lane(number, name, queue) as (
+        values (0, '' collate "C", '' collate "C"), (present, '', '')
         union all
-        select number, (
-            select case when holds then '' else pool end from task
-            where state = 'queued' and generation = lane.number and (case when holds then '' else pool end) > lane.name
-            order by 1 limit 1)
-        from lane where name is not null
+        select number, next.* from lane, lateral (
+            select case when holds then '' else pool end, queue from task
+            where state = 'queued' and generation = lane.number
+                and (case when holds then '' else pool end, queue) > (lane.name, lane.queue)
+            order by 1, 2 limit 1) next
     )
-    select array_agg(outcome(id, 'failed', error)) into misfits from (
-        select t.id, format('there is no pool %L; make it with `triggerer pools set %s SLOTS`', t.pool, t.pool) as error
-        from (select * from lane where name <> '' and name not in (select name from pool where generation = present)) l,
-        lateral (
-            select id, pool from task
-            where state = 'queued' and generation = l.number and (case when holds then '' else pool end) = l.name
-                and in_scope(me, queue)
-            limit 4 * chunk()) t
-        union all
-        select t.id, format('the task needs %s slots, and the pool %L has %s; lower pool_slots, or use `triggerer pools set`',
-            t.pool_slots, p.name, p.slots)
-        from pool p join task t on t.state = 'queued' and t.pool_slots > 1 and t.pool = p.name and t.pool_slots > p.slots
-        where p.generation = present and not t.holds and in_scope(me, t.queue)
-        limit 4 * chunk()) found_ones;
+    select array_agg(outcome(t.id, 'failed', case
+        when p.slots is null then format('there is no pool %L; make it with `triggerer pools set %s SLOTS`', l.name, l.name)
+        else format('the task needs %s slots, and the pool %L has %s; lower pool_slots, or use `triggerer pools set`',
+            t.pool_slots, p.name, p.slots) end))
+    into misfits from lane l left join pool p on p.generation = present and p.name = l.name, lateral (
+        select id, pool_slots from task
+        where state = 'queued' and generation = l.number and (case when holds then '' else pool end) = l.name and queue = l.queue
+        order by priority desc, woken_at, coalesce(turn, id), since limit chunk()) t
+    where l.name <> '' and in_scope(me, l.queue) and t.pool_slots > coalesce(p.slots, -1);
     if misfits is not null then perform settle('failed', misfits), hint('tasks'), hint('due'); end if;
 end $$;
 

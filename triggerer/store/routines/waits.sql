@@ -256,14 +256,14 @@ declare
     peers int := (select count(*) from node where 'triggerer' = any(roles) and not draining);
     share int := most; waiting int; ids bigint[];
 begin
-    select count(*) filter (where d = 'triggerer') into waiting from unnest(drivers) d, unnest(me.queues) q, lateral (
-        select from trigger
-        where node is null and driver <> 'step' and driver = d and queue = q and start_at between earliest and now()
-        limit most * peers + 1) w
-    having count(*) > 0;
-    if not found then return; end if;
-    -- Only peers need its count between heartbeats.
     if peers > 1 then
+        select count(*) filter (where d = 'triggerer') into waiting from unnest(drivers) d, unnest(me.queues) q, lateral (
+            select from trigger
+            where node is null and driver <> 'step' and driver = d and queue = q and start_at between earliest and now()
+            limit most * peers + 1) w
+        having count(*) > 0;
+        if not found then return; end if;
+        -- Only peers need its count between heartbeats.
         update node set running_triggers = holding where id = node_id and running_triggers <> holding;
         share := fair_share(me, least(waiting, most * peers)) - holding;
     end if;
