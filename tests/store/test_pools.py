@@ -134,3 +134,17 @@ async def test_a_change_of_size_does_not_undo_a_change_of_include_deferred_that_
     await other.close()
     await resize
     assert await service.sql("select from pool where name = 'p' and slots = 5 and include_deferred")
+
+
+async def test_tasks_that_never_fit_all_fail_wherever_they_are_queued(service):
+    service.write("""
+        with DAG("mixed"):
+            for n in range(250):
+                EmptyOperator(task_id=f"fits_{n}", pool="one")
+                EmptyOperator(task_id=f"large_{n}", pool="one", pool_slots=2, queue=["default", "unserved"][n % 2])
+    """)
+    await service.client.set_pool("one", 1)
+    await service.serve()
+    await service.run("mixed")
+    ends = await service.sql("select split_part(name, '_', 1), state::text, count(*) from task group by 1, 2")
+    assert sorted(map(tuple, ends)) == [("fits", "success", 250), ("large", "failed", 250)]

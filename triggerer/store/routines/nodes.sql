@@ -141,15 +141,16 @@ create or replace function claim(me node, want int, freed share[] default '{}') 
 declare present int := (select number from generation); ids bigint[]; outdated bigint[]; taken share[];
 begin
     with lane as materialized (
-        select name, slots - held + coalesce((select f.slots from unnest(freed) f where f.pool = name), 0) as free
+        select name, slots, slots - held + coalesce((select f.slots from unnest(freed) f where f.pool = name), 0) as free
         from pool where generation = present
-        union all select '', 1::bigint << 62
+        union all select '', null, 1::bigint << 62
     ), fitting as (
         select c.*, lane.name as lane, lane.free >= sum(c.pool_slots) over (
             partition by lane.name order by c.priority desc, c.woken_at, c.turn, c.since, c.id) as fits
         from lane, unnest(me.queues) q, (values (0), (present)) g(number), lateral (
             select id, priority, woken_at, coalesce(turn, id) as turn, since, pool_slots, rejudge from task
             where state = 'queued' and generation = g.number and (case when holds then '' else pool end) = lane.name and queue = q
+                and (pool_slots > lane.slots) is not true  -- The sweep fails those, and they must not block others meanwhile.
                 -- A node that could not find the code lets the others try first.
                 and (missing_since is null or node <> me.id or since < now() - interval '0.5 seconds')
             order by priority desc, woken_at, coalesce(turn, id), since limit want) c
@@ -228,7 +229,7 @@ begin
     if ids <> '{}' then return query select * from job where id = any(ids); end if;
 end $$;
 
--- Fails queued tasks that their pool can never take. It looks at the head of each queue, where they would block others.
+-- Fails queued tasks that their pool can never take. It looks at the head of each queue, where claims leave them.
 create or replace function sweep_misfits(me node) returns void language plpgsql as $$
 declare present int := (select number from generation); misfits outcome[];
 begin
