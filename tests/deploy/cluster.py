@@ -108,12 +108,13 @@ async def real_cluster(tool, tmp_path):
         f"--token-auth-file={tmp_path}/tokens", "--service-cluster-ip-range=10.0.0.0/24",
         f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}",
         "--service-account-issuer=https://127.0.0.1", "--authorization-mode=RBAC",
+        "--feature-gates=TranslateStreamCloseWebsocketRequests=false",  # So that a stand-in kubelet needs no SPDY.
     ]  # fmt: skip
     helm, url = Helm(tool("helm"), tmp_path), f"https://127.0.0.1:{port}"
     settings = {
         "clusters": [{"name": "test", "cluster": {"server": url, "certificate-authority": "apiserver.crt"}}],
         "users": [{"name": "test", "user": {"token": token}}],
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": NAMESPACE}}],
         "current-context": "test",
     }
     helm.kubeconfig.write_text(json.dumps(settings))

@@ -10,6 +10,7 @@ from tests.deploy.chart import CHART, NAMESPACE, PREFIX, RELEASE, example
 from tests.deploy.cluster import CORE, real_cluster
 from tests.deploy.kubelet import Kubelet
 from tests.deploy.pod_runner import TOKEN, PodRunner, stand_in_cluster
+from tests.manual import pages
 from tests.rig import until
 from tests.rig.processes import is_gone
 from tests.rig.service import PRELUDE, Service
@@ -63,6 +64,7 @@ for name in ("evicted", "starved", "cancelled", "long", "late"):
     with DAG(name):
         PythonOperator(task_id=name, python_callable=linger, retries=int(name == "evicted"), retry_delay=0)
 """
+DAGS += pages.example("reference/executors.md", 'DAG("training"')
 PASSWORD, KEY = "open-sesame", "key-for-the-tests"
 
 
@@ -145,6 +147,8 @@ async def test_each_step_gets_a_pod_but_a_plain_deferred_sensors(stage):
     assert not any(secret in json.dumps(stage.pods.seen) for secret in (KEY, PASSWORD, stage.service.url))
     assert f"pod {sized['metadata']['name']}\n" in (log := await logs(stage.service, "sized"))
     assert "the password is ***\n" in log
+    assert (await stage.service.run("training")).state == "success"
+    assert stage.pods.of("train")[0]["spec"]["containers"][0]["resources"]["limits"] == {"memory": "16Gi"}
     await until(stage.pods.none_is_left)
 
 

@@ -60,3 +60,15 @@ def mention(page, start):
     """The one piece of code in its sentences that starts so."""
     [found] = {each for each in mentions(page) if each.startswith(start)}
     return found
+
+
+def named(command, **words):
+    """A command that a sentence names, with its placeholders filled in. test_every_command.py looks for these calls."""
+    assert any(command in mentions(page) for page in PAGES), f"the manual no longer has `{command}`"
+    return re.sub(r"[A-Z_]+", lambda word: str(words.get(word[0], word[0])), command)
+
+
+def example(page, text):
+    """The one Python block with this text, of a page under docs/. test_every_command.py looks for these calls."""
+    [found] = [block.text for block in blocks(f"docs/{page}") if block.language == "python" and text in block.text]
+    return found

@@ -9,13 +9,14 @@ import sys
 
 import pytest
 
-from tests.manual.pages import ROOT, mention
+from tests.manual.pages import ROOT, mention, named
 from tests.manual.reader import Reader
 from tests.rig import until
 from tests.rig.airflow import FILES, PATIENCE, REQUIREMENTS, Airflow
 from tests.rig.airflow_sensors import AirflowWithSensors
 from tests.rig.environments import uv
 from tests.rig.standin import StandIn
+from triggerer import Connection
 
 pytestmark = pytest.mark.timeout(1800)  # The first one installs Airflow.
 
@@ -130,6 +131,30 @@ async def test_the_readme_serves_airflows_waits(postgres, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("major", [3, 2])
+async def test_airflows_own_commands_do_what_the_manual_says(major, postgres, tmp_path, monkeypatch):
+    async with AirflowWithSensors(major, postgres, tmp_path) as airflow, reader_of(airflow) as reader:
+        await reader.type(named("airflow connections export FILE.env", FILE="all"))
+        exported = dict(line.split("=", 1) for line in (tmp_path / "all.env").read_text().splitlines())
+        monkeypatch.setenv("AIRFLOW_CONN_STORED", exported["stored"])
+        assert Connection.get("stored").password == "swordfish99"
+
+        # A trial makes every check itself, where a worker would defer after the first.
+        await reader.type(f"TRIGGERER_DEFER_SENSORS='*' {named('airflow tasks test')} common_on templates 2026-04-01")
+        assert [mark["side"] for mark in airflow.marks("check")] == ["worker"] * 3
+
+        await reader.type(f"{named('airflow dags trigger')} common_on --run-id by-hand")
+        assert await airflow.database.fetchval("select state from dag_run where run_id = 'by-hand'") == "queued"
+
+        await reader.type(f"! {(check := named('airflow jobs check') + ' --job-type TriggererJob')}")
+        await reader.type(f"{named('airflow triggerer')} --skip-serve-logs &")
+        await until(lambda: airflow.database.fetch("select from job where job_type = 'TriggererJob'"), PATIENCE, 0.5)
+        await reader.type(f"{check} && kill $! && {{ wait $!; ! {check}; }}")
+        await reader.type(named("triggerer airflow serve"))
+        await reader.type(check)
+
+
+@pytest.mark.slow
 async def test_the_guide_rolls_out_and_back_and_no_task_loses_a_try(airflow, reader):
     async def restart_workers():
         settings = re.findall(r"(TRIGGERER_DEFER\w+)=(\S+)", (await reader.type("env")).decode())
@@ -153,7 +178,7 @@ async def test_the_guide_rolls_out_and_back_and_no_task_loses_a_try(airflow, rea
 
     await stock.stop()
     await reader.type("kill $! && wait $!")
-    await reader.type(mention(GUIDE, "triggerer airflow serve"))
+    await reader.type(named("triggerer airflow serve"))
     await airflow.until_holders(1)
     airflow.open("gate")
     await airflow.until_state("success", "earlier", "waits")
@@ -183,13 +208,13 @@ async def test_the_guide_rolls_out_and_back_and_no_task_loses_a_try(airflow, rea
     await restart_workers()
     await reader.type("kill $! && wait $!")
     await airflow.stock()
-    why = mention(GUIDE, "triggerer airflow why").replace("DAG_ID", "orders")
+    why = named("triggerer airflow why DAG_ID", DAG_ID="orders")
     converted = mention(GUIDE, "the poke").encode()
     assert converted in await reader.type(why)
     airflow.lake.put("lake", "in/orders.csv")
     await airflow.until_state("success", "orders")
     assert converted not in await reader.type(why)
-    await reader.type(f"echo y | {mention(GUIDE, 'pip uninstall')}")
+    await reader.type(f"echo y | {named('pip uninstall triggerer-airflow')}")
     await reader.type("cd && ! python -c 'import triggerer'")
     await restart_workers()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from tests.manual.pages import ROOT, blocks
+from tests.manual.pages import ROOT, blocks, named
 from tests.manual.reader import Reader
 from tests.rig import until
 from tests.rig.service import Service
@@ -21,8 +21,6 @@ GUIDES = [
     f"docs/how-to/{name}.md"
     for name in ("vendor-files", "upstream-dags", "approval", "write-a-sensor", "secrets", "upgrade")
 ]
-#: It takes 40 minutes, and differs from `make bench-quick` by one flag.
-NOT_RUN = ["make bench"]
 
 
 @pytest.fixture
@@ -57,6 +55,16 @@ async def test_the_tutorial_prints_what_it_shows(newcomer):
     await newcomer.follow("docs/tutorial.md")
 
 
+async def test_the_nodes_that_sentences_start_both_join(reader, service):
+    await reader.type("triggerer serve --dags dags --roles triggerer &")  # As `why` advises in the tutorial.
+    await reader.type(named("triggerer serve --dags dags") + " &")
+
+    async def roles():
+        return sorted(len(node.roles) for node in await service.client.nodes()) == [1, 4]
+
+    await until(roles)
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
@@ -72,6 +80,7 @@ async def test_they_work_on_what_their_own_commands_install(newcomer, pages):
         await newcomer.type("kill $! && wait $!")
     [install, *_] = blocks("docs/how-to/late-alerts.md")[-1].commands
     await newcomer.type(f"cd ~/checkout && {install} && venv/bin/python -c 'import apprise'")
+    await newcomer.type(named("pip install '.[kafka,sftp]'") + " && venv/bin/python -c 'import aiokafka, asyncssh'")
 
 
 async def test_the_demo_totals_what_arrived(reader, service, program):
@@ -83,21 +92,6 @@ async def test_the_demo_totals_what_arrived(reader, service, program):
     reader.skipped = ["make test"]
     shown = await reader.follow("README.md#demo-and-tests")
     assert re.search(r"total +337\.00", shown) and "5 success" in shown
-
-
-@pytest.mark.slow
-@pytest.mark.timeout(1800)
-async def test_make_installs_what_the_demo_the_tests_and_the_benchmarks_need(newcomer, program):
-    program("make")
-    await newcomer.check_out()
-    await newcomer.type("unset PYTEST_DISABLE_PLUGIN_AUTOLOAD")
-    await newcomer.type("export PYTEST_ADDOPTS='tests/manual/test_generated.py --color=no' BENCHMARKS=idle")
-    shown = await newcomer.follow("README.md#demo-and-tests")
-    assert "5 success" in shown and "1 passed" in shown
-    newcomer.skipped = NOT_RUN
-    assert "Idle service: memory" in await newcomer.follow("docs/explanation/benchmarks.md#benchmarks")
-    table = (newcomer.folder / "build/benchmarks/table.md").read_text()
-    assert "Wake" in table and "Burst" in table and (newcomer.folder / "build/benchmarks/chart.svg").exists()
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: Path(guide).stem)

@@ -44,17 +44,17 @@ class Moto(ServerProcess):
         port, self._clients = free_port(), {}
         super().__init__(port, [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port), *flags])
 
-    def client(self, service):
+    def client(self, service, region="us-east-1"):
         """A blocking botocore client."""
-        if service not in self._clients:
-            self._clients[service] = botocore.session.Session().create_client(
+        if (service, region) not in self._clients:
+            self._clients[service, region] = botocore.session.Session().create_client(
                 service,
-                region_name="us-east-1",
+                region_name=region,
                 endpoint_url=self.url,
                 aws_access_key_id=SAFE_ENVIRONMENT["AWS_ACCESS_KEY_ID"],
                 aws_secret_access_key=SAFE_ENVIRONMENT["AWS_SECRET_ACCESS_KEY"],
             )
-        return self._clients[service]
+        return self._clients[service, region]
 
     def connection(self, **extra):
         """The value of a `TRIGGERER_CONN_<ID>` variable that reaches this server."""

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from moto.server import ThreadedMotoServer
 
 from tests.connections.texts import FIELDS, TYPED_JSON, TYPED_URIS, as_uri
+from tests.manual.pages import example
 from tests.rig import SAFE_ENVIRONMENT, free_port, until
 from tests.rig.audit import audit
 from tests.rig.environments import AIRFLOW, ROOT, environment
@@ -114,6 +115,7 @@ async def test_airflows_own_triggers_resume_tasks_and_load_off_the_loop(service,
     monkeypatch.setattr("tests.rig.service.COMMAND", str(programs / "triggerer"))
     service.write(TRIGGERS)
     service.write(TICKING, "ticking.py")
+    service.write(example("airflow/porting.md", "class WaitForReport"), "report.py")
     async with (
         TestServer(application, host="127.0.0.1") as api,
         aiobotocore.session.get_session().create_client("s3", endpoint_url=s3_url) as s3,
@@ -138,6 +140,8 @@ async def test_airflows_own_triggers_resume_tasks_and_load_off_the_loop(service,
         service.raise_flag("landed")
         await s3.put_object(Bucket="lake", Key="landed", Body=b"")
         result = await service.client.wait(run, timeout=300)
+        await s3.put_object(Bucket="lake", Key="report.csv", Body=b"")
+        assert (await service.run("report")).state == "success"
     tasks = {task.task_id: (task.state, task.result) for task in result.tasks}
     state, [moment] = tasks.pop("time")
     assert (state, type(moment).__name__, moment.utcoffset().seconds) == ("success", "datetime", 0)
