@@ -60,7 +60,7 @@ async def test_the_nodes_that_sentences_start_both_join(reader, service):
     await reader.type(named("triggerer serve --dags dags") + " &")
 
     async def roles():
-        return sorted(len(node.roles) for node in await service.client.nodes()) == [1, 4]
+        return sorted(len(node["roles"]) for node in await service.client.nodes()) == [1, 4]
 
     await until(roles)
 

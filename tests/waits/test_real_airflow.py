@@ -103,7 +103,7 @@ TICKING = """
 """
 
 
-async def test_airflows_own_triggers_resume_tasks_and_load_off_the_loop(service, programs, s3_url, monkeypatch):
+async def test_airflows_own_triggers_resume_tasks_and_load_off_the_loop(service, programs, s3_url):
     asked = []
 
     async def ready(request):
@@ -112,7 +112,6 @@ async def test_airflows_own_triggers_resume_tasks_and_load_off_the_loop(service,
 
     application = web.Application()
     application.router.add_get("/ready", ready)
-    monkeypatch.setattr("tests.rig.service.COMMAND", str(programs / "triggerer"))
     service.write(TRIGGERS)
     service.write(TICKING, "ticking.py")
     service.write(example("airflow/porting.md", "class WaitForReport"), "report.py")
@@ -123,6 +122,7 @@ async def test_airflows_own_triggers_resume_tasks_and_load_off_the_loop(service,
         await s3.create_bucket(Bucket="lake")
         await service.serve(
             *("--slots", 1, "--import-timeout", 300),
+            command=programs / "triggerer",
             AIRFLOW_HOME=str(service.folder / "airflow"),
             AIRFLOW_CONN_AWS_DEFAULT=f"aws://?endpoint_url={s3_url}",
             TRIGGERER_CONN_API=f"http://me:word@127.0.0.1:{api.port}",
