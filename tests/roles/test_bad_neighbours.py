@@ -291,3 +291,23 @@ async def test_each_block_is_named_once_whatever_its_samples_add_up_to():
             supervisor._sample(loop)
         assert supervisor._name_blocker.call_count == block
     await asyncio.gather(*supervisor._tasks)
+
+
+async def test_a_wait_that_fails_leaves_a_masked_line_in_its_nodes_log(service):
+    service.write("""
+        class Leaks(BaseTrigger):
+            async def run(self):
+                raise ValueError(Connection.get("vault").password)
+                yield
+        class Defers(BaseOperator):
+            def execute(self, context):
+                self.defer(Leaks())
+            def execute_complete(self, context, event):
+                pass
+        with DAG("d"):
+            Defers(task_id="t")
+    """)
+    node = await service.serve(TRIGGERER_CONN_VAULT="x://a:open-sesame@h")
+    assert (await service.run("d")).state == "failed"
+    [line] = await until(lambda: node.events("waits failed"))
+    assert line["count"] == 1 and "ValueError: ***" in line["error"]

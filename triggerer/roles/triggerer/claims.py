@@ -13,6 +13,7 @@ from typing import Any
 
 import structlog
 
+from triggerer.connections.masking import mask
 from triggerer.roles import metrics
 from triggerer.roles.children.child import Child
 from triggerer.roles.children.zygote import Zygote
@@ -29,6 +30,15 @@ _FIRST_SHED_PAUSE, _LONGEST_SHED_PAUSE = 2.0, 300.0
 
 log = structlog.get_logger()
 _count = functools.cache(metrics.events.labels)
+
+
+def _note(outcomes: list[Outcome]) -> None:
+    for kind, count in Counter(outcome.kind for outcome in outcomes).items():
+        if kind not in (*NOT_FINAL, "returned"):
+            _count(kind).inc(count)
+        if kind in ("error", "failed"):  # One line for a batch, since an outage may fail thousands.
+            error = next(outcome.error or "" for outcome in outcomes if outcome.kind == kind)
+            log.warning("waits failed", count=count, error=mask(error).partition("\n")[0])
 
 
 class Triggerer:
@@ -97,22 +107,20 @@ class Triggerer:
             message.confirm = [token for token in message.confirm if token not in late]
             message.outcomes = [outcome for outcome in message.outcomes if outcome.token not in late]
         self._store.report(message, loop.send)
-        self._count(message.outcomes)
+        self._end(message.outcomes)
         if message.emitted:
             _count("asset_event").inc(len(message.emitted))
 
     def fail(self, outcome: Outcome) -> None:
         self._store.report(News([outcome]), lambda _: None)
-        self._count([outcome])
+        self._end([outcome])
 
-    def _count(self, outcomes: list[Outcome]) -> None:
+    def _end(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:
             if outcome.kind not in NOT_FINAL:
                 self._forget(outcome.token)
-        for kind, count in Counter(outcome.kind for outcome in outcomes).items():
-            if kind not in (*NOT_FINAL, "returned"):
-                _count(kind).inc(count)
         self._room.set()
+        asyncio.get_running_loop().call_soon(_note, outcomes)  # Once their write is on its way.
 
     def _forget(self, token: int) -> None:
         if (held := self.held.pop(token, None)) and held.loop:
