@@ -37,7 +37,7 @@ LOG = (TASK, 1, 2, "hi", 7)
 #: What runs for each task, wait, check or page, or every second: a statement's name and its arguments.
 HOT = [
     ("heartbeat", *NODE, 1, 1, False, False),
-    ("write_and_claim", *NODE, [], [], [], [], [], 4, []),
+    ("write_and_claim", *NODE, *[None] * 5, 4, None),
     ("write_and_claim", *NODE, [], [], [astuple(Outcome(TASK, RUNNING, "success", "1"))], [], [], 4, [LOG]),
     ("write_and_claim", *NODE, [], [], [], [astuple(Outcome(TASK, RUNNING, "error", error="no"))], [], 0, []),
     ("write_and_claim", *NODE, [astuple(Outcome(WAIT, DEFERRED, "event", "1"))], [], [], [], [DEFERRAL], 4, []),

@@ -160,10 +160,10 @@ class Writer:
         want: int = 0,
         adoption: Adoption | None = None,
     ) -> None:
-        rows = *_apart(from_waits, "event"), *_apart(from_tasks, "success"), list(map(astuple, deferrals))
+        lists = *_apart(from_waits, "event"), *_apart(from_tasks, "success"), list(map(astuple, deferrals))
         # If the database refuses a value, `_write_singly` finds the logs still here.
         logs = {each.token: self._printed[each.token] for each in from_tasks if each.token in self._printed}
-        arguments = *rows, want, list(logs.values())
+        arguments = *[rows or None for rows in lists], want, list(logs.values()) or None
         if adoption:
             holding, most, adopted = adoption
             [(jobs, waits)] = await self._lease.call("write_claim_and_adopt", *arguments, holding, most)

@@ -158,7 +158,7 @@ begin
     select array_agg(t.id), array_agg(distinct run_of(t.id)) into ids, run_keys
     from run r join task t on t.id between first_task(r.id) and last_task(r.id)
     where r.state = 'running' and t.pool = pool_name and t.state not in ('pending', 'running') and not has_ended(t.state)
-        and t.holds <> (t.first_started is not null and (select keeps_slot(pool_name)));
+        and t.holds <> (t.first_started is not null and (select include_deferred from present_pool where name = pool_name));
     perform postpone('hold', run_keys[:1], ids);
     return run_keys[:1];
 end $$;

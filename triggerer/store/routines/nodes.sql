@@ -136,38 +136,52 @@ from task t
 join run r on r.id = run_of(t.id)
 left join dag d on d.dag_id = r.dag_id;
 
--- `freed` has slots that their pools still count as held.
-create or replace function claim(me node, want int, freed share[] default '{}') returns bigint[] language plpgsql as $$
-declare present int := (select number from generation); ids bigint[]; outdated bigint[]; taken share[];
+-- `freed` has slots that their pools still count as held. Unless the node is `busy`, the queue mostly has one task or
+-- none, and a look at it costs a fifth of putting it in order.
+create or replace function claim(me node, want int, freed share[] default '{}', busy boolean default false)
+returns bigint[] language plpgsql as $$
+declare queued int; present int; ids bigint[]; outdated bigint[]; taken share[];
 begin
-    with lane as materialized (
-        select name, slots, slots - held + coalesce((select f.slots from unnest(freed) f where f.pool = name), 0) as free
-        from pool where generation = present
-        union all select '', null, 1::bigint << 62
-    ), fitting as (
-        select c.*, lane.name as lane, lane.free >= sum(c.pool_slots) over (
-            partition by lane.name order by c.priority desc, c.woken_at, c.turn, c.since, c.id) as fits
-        from lane, unnest(me.queues) q, (values (0), (present)) g(number), lateral (
-            select id, priority, woken_at, coalesce(turn, id) as turn, since, pool_slots, rejudge from task
-            where state = 'queued' and generation = g.number and (case when holds then '' else pool end) = lane.name and queue = q
-                and (pool_slots > lane.slots) is not true  -- The sweep fails those, and they must not block others meanwhile.
-                -- A node that could not find the code lets the others try first.
-                and (missing_since is null or node <> me.id or since < now() - interval '0.5 seconds')
-            order by priority desc, woken_at, coalesce(turn, id), since limit want) c
-        where lane.free > 0
-    ), chosen as materialized (
-        select * from fitting where fits order by priority desc, woken_at, turn, since limit want
-    ), claimed as (
+    if not busy then
+        select count(*), array_agg(row(pool, pool_slots)::share), array_agg(id) filter (
+            where queue = any(me.queues) and not holds and not rejudge and missing_since is null
+                and pool_slots <= (select free from present_pool where name = pool))
+        into queued, taken, ids from (select * from queued_task limit 2) t;
+    end if;
+    if queued = 0 then
+        taken := '{}';
+    elsif busy or queued > 1 or ids is null then
+        present := (select number from generation);
+        with lane as materialized (
+            select name, slots, slots - held + coalesce((select f.slots from unnest(freed) f where f.pool = name), 0) as free
+            from pool where generation = present
+            union all select '', null, 1::bigint << 62
+        ), fitting as (
+            select c.*, lane.name as lane, lane.free >= sum(c.pool_slots) over (
+                partition by lane.name order by c.priority desc, c.woken_at, c.turn, c.since, c.id) as fits
+            from lane, unnest(me.queues) q, (values (0), (present)) g(number), lateral (
+                select id, priority, woken_at, coalesce(turn, id) as turn, since, pool_slots, rejudge from task
+                where state = 'queued' and generation = g.number and (case when holds then '' else pool end) = lane.name and queue = q
+                    and (pool_slots > lane.slots) is not true  -- The sweep fails those, and they must not block others meanwhile.
+                    -- A node that could not find the code lets the others try first.
+                    and (missing_since is null or node <> me.id or since < now() - interval '0.5 seconds')
+                order by priority desc, woken_at, coalesce(turn, id), since limit want) c
+            where lane.free > 0
+        ), chosen as materialized (
+            select * from fitting where fits order by priority desc, woken_at, turn, since limit want
+        )
+        select array_agg(id) filter (where not rejudge), array_agg(id) filter (where rejudge),
+            array(select row(lane, sum(pool_slots))::share from chosen where not rejudge group by lane)
+        into ids, outdated, taken from chosen;
+    end if;
+    if ids is not null then
         update task set state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
             turn = null, waits = case when method is null and try_started is null then 0 else waits end,
             start_try = case when method is null and try_started is null then try_number + 1 else start_try end,
             token = nextval('claim_token'), try_number = try_number + (try_started is null)::int,
             try_started = coalesce(try_started, now()), first_started = coalesce(first_started, now())
-        where id = any(array(select id from chosen where not rejudge))
-    )
-    select array_agg(id) filter (where not rejudge), array_agg(id) filter (where rejudge),
-        array(select row(lane, sum(pool_slots))::share from chosen where not rejudge group by lane)
-    into ids, outdated, taken from chosen;
+        where id = any(ids);
+    end if;
     if taken <> freed then perform count_slots(taken, freed); end if;
     if outdated is not null then
         -- Each step reads its upstream tasks' results anew, so it waits for those that were cleared.
@@ -179,15 +193,16 @@ end $$;
 
 -- A node's one write: stores what its triggers and tasks came to, then claims up to `want` tasks. One commit
 -- therefore takes an event to a worker. `events` and `successes` are nearly all outcomes, and need no sorting by kind.
+-- A list that would be empty is null, which is quicker to send and to test.
 create or replace function write_and_claim(
     node_id text, node_session bigint, events outcome[], from_waits outcome[], successes outcome[], from_tasks outcome[],
     deferrals deferral[], want int, logs printed[]
 ) returns setof job language plpgsql as $$
 declare me node := enter(node_id, node_session); batch record; ids bigint[] := '{}'; freed share[] := '{}';
 begin
-    if cardinality(logs) > 0 then perform append_logs(logs); end if;
-    if successes <> '{}' then freed := finish(successes, of_steps => true); end if;
-    if from_tasks <> '{}' then
+    if logs is not null then perform append_logs(logs); end if;
+    if successes is not null then freed := finish(successes, of_steps => true); end if;
+    if from_tasks is not null then
         for batch in
             select o.kind, array_agg(o) as outcomes from unnest(from_tasks) o
             join task t on t.id = o.id and t.token = o.token and t.state = 'running' group by o.kind
@@ -195,8 +210,8 @@ begin
             perform settle(batch.kind, batch.outcomes);
         end loop;
     end if;
-    if cardinality(deferrals) > 0 then perform defer_tasks(deferrals); end if;
-    if from_waits <> '{}' then
+    if deferrals is not null then perform defer_tasks(deferrals); end if;
+    if from_waits is not null then
         -- What does not end a wait goes first, while that is still held.
         for batch in
             select o.kind, array_agg(o) as outcomes from unnest(from_waits) o group by 1
@@ -207,21 +222,20 @@ begin
     end if;
     if cardinality(events) > want then
         perform wake(end_waits(events));
-    elsif events <> '{}' then
+    elsif events is not null then
         ids := wake_and_claim(end_waits(events), me);
     end if;
-    if events = '{}' or cardinality(ids) < cardinality(events) then  -- Else nothing is queued.
-        -- After one deferral the queue is mostly empty, and a look costs a fifth of a claim.
-        if want > 0 and cardinality(deferrals) = 1 then want := coalesce((select want from first_queued), 0); end if;
+    if events is null or cardinality(ids) < cardinality(events) then  -- Else nothing is queued.
         if want > cardinality(ids) then
-            ids := ids || claim(me, want - cardinality(ids), freed);
+            ids := ids || claim(me, want - cardinality(ids), freed,
+                busy => greatest(cardinality(events), cardinality(successes), cardinality(deferrals), 0) > 1);
             freed := '{}';
         end if;
-        if me.slots = 0 and events <> '{}' then
+        if me.slots = 0 and events is not null then
             perform hint('tasks');
-        elsif events <> '{}' or from_waits <> '{}' or successes <> '{}' or from_tasks <> '{}' or cardinality(deferrals) > 0 then
+        elsif num_nonnulls(events, from_waits, successes, from_tasks, deferrals) > 0 then
             if exists (select from node where id <> node_id and 'worker' = any(roles)) then
-                perform hint('tasks') from first_queued;
+                perform hint('tasks') from queued_task limit 1;
             end if;
         end if;
     end if;

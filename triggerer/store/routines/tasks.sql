@@ -14,8 +14,8 @@ create or replace function lock_dag(dag_name text) returns void language sql ret
 
 create or replace function hint(what text) returns void language sql return pg_notify('triggerer', what);
 
-create or replace function keeps_slot(pool_name text) returns boolean language sql stable
-return coalesce((select include_deferred from pool where generation = (select number from generation) and name = pool_name), false);
+create or replace view present_pool as
+select name, slots - held as free, include_deferred from pool where generation = (select number from generation);
 
 create or replace function count_slots(taken share[], freed share[]) returns void language plpgsql as $$
 begin
@@ -31,7 +31,8 @@ begin
     with changed as (
         update task set holds = not holds
         where id = any(ids) and state <> 'running' and not has_ended(state)
-            and holds <> (state <> 'pending' and first_started is not null and keeps_slot(pool))
+            and holds <> (state <> 'pending' and first_started is not null
+                and pool in (select name from present_pool where include_deferred))
         returning pool, case when holds then pool_slots else -pool_slots end as slots
     )
     update pool p set held = held + c.slots from (select pool, sum(slots) as slots from changed group by pool) c
@@ -105,7 +106,7 @@ declare
     freed share[];
     kept share[];
     upstream bigint[];
-    special bigint[];
+    with_effects bigint[];
     told bigint[];
     ended_runs bigint[];
     dag_ids text[];
@@ -140,10 +141,10 @@ begin
         select array_agg(id) filter (where not leaf), array_agg(id) filter (where has_effects),
             (select array_agg(id) from counted where ended), array(select dag_id from counted), exists (select from watched_dag),
             array(select row(pool, sum(pool_slots))::share from done where holds group by pool)
-        into upstream, special, ended_runs, dag_ids, watched, freed from done;
+        into upstream, with_effects, ended_runs, dag_ids, watched, freed from done;
 
         if of_steps then kept := freed; elsif freed <> '{}' then perform count_slots(null, freed); end if;
-        if special is not null then perform after_tasks_end(special); end if;
+        if with_effects is not null then perform after_tasks_end(with_effects); end if;
         if ended_runs is not null then perform after_runs_end(ended_runs, dag_ids); end if;
         if watched then perform hint('topic:dag:' || dag_id) from watched_dag where dag_id = any(dag_ids); end if;
         exit when upstream is null;
@@ -182,13 +183,13 @@ begin
             least(deadline, (select at from to_timestamp(o.due) at where at > now()), now() + make_interval(secs => retry_pause(
                 g.retry_delay, g.retry_factor, g.max_retry_delay, t.try_number - t.tries_before))) as due_at,
             -- A combined sensor's parts that have passed are not checked again, so what they pushed must stay.
-            g.timeout is not null and coalesce(o.memory, t.memory, '{}')::jsonb ? 'parts' as has_parts
+            t.timeout is not null and coalesce(o.memory, t.memory, '{}')::jsonb ? 'parts' as has_parts
         from unnest(outcomes) o join task t on t.id = o.id
         join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
         lateral (select o.kind = 'error' and (t.acked and t.event is not null) is not true as failed) f,
         lateral (select failed or awaits_event(t) as restart) r,
         lateral (select case when restart then coalesce(o.memory, t.memory)::jsonb -> 'replay' end as replay) p,
-        lateral (select case when restart or t.method is null then sensor_deadline(t.first_started, g.timeout) end as deadline) d
+        lateral (select case when restart or t.method is null then sensor_deadline(t.first_started, t.timeout) end as deadline) d
     ), waiting as (
         update task t set state = 'up_for_retry', since = now(), trail = stamp(trail, 'up_for_retry'), due_at = j.due_at,
             error = j.error, woken_at = null, try_started = null, crashes = 0,
@@ -232,9 +233,10 @@ begin
     perform update_holds(ids), hint('due');
 end $$;
 
--- Any one queued task. Its order keeps the planner on the queue's index.
-create or replace view first_queued as
-select id from task where state = 'queued' and generation = any(array[0, (select number from generation)]) order by generation limit 1;
+-- For a look at the first few. Its order keeps the planner on the queue's index.
+create or replace view queued_task as
+select id, queue, pool, pool_slots, holds, rejudge, missing_since from task
+where state = 'queued' and generation = any(array[0, (select number from generation)]) order by generation;
 
 -- Gives tasks their events, and queues them ahead of new ones. One whose own step drove its wait goes on running.
 -- They share one `turn`. The index stores equal keys once, so a claim in a burst has a tenth of the dead pages to step over.
@@ -257,9 +259,9 @@ begin
             woken_at = now(), state = 'running', since = now(), trail = stamp(trail, 'running'), node = me.id, holds = true,
             token = nextval('claim_token')
         from unnest(events) o
-        where t.id = o.id and t.queue = any(me.queues) and not t.holds and not t.rejudge and not exists (select from first_queued)
-            and (select slots - held >= t.pool_slots::bigint * cardinality(events) from pool
-                 where generation = (select number from generation) and name = t.pool)
+        where t.id = o.id and t.queue = any(me.queues) and not t.holds and not t.rejudge
+            and (select id from queued_task limit 1) is null
+            and t.pool_slots::bigint * cardinality(events) <= (select free from present_pool where name = t.pool)
         returning t.id, t.pool, t.pool_slots
     ), taken as (
         update pool p set held = held + s.slots from (select pool, sum(pool_slots) as slots from started group by pool) s
@@ -294,10 +296,9 @@ begin
     when what = 'missing' then
         select array_agg(o) filter (where hope), array_agg(outcome(o.id, 'failed', o.error)) filter (where not hope)
         into free, costly
-        from unnest(outcomes) o join task t on t.id = o.id
-        join graph_task g on g.graph = t.graph and g.position = position_of(t.id),
+        from unnest(outcomes) o join task t on t.id = o.id,
         lateral (select missing_from(t.missing_since, t.refused_at, o.value::float8) + make_interval(secs => o.value::float8) > now()
-            and (t.event is not null or coalesce(sensor_deadline(t.first_started, g.timeout) > now(), true)) as hope) h;
+            and (t.event is not null or coalesce(sensor_deadline(t.first_started, t.timeout) > now(), true)) as hope) h;
         perform put_back(free), drop_waits(costly), finish(costly);
     when what in ('lost', 'crashed') then
         -- Checks are simply made again, unless they keep killing their own process.

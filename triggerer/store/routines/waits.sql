@@ -30,7 +30,8 @@ begin
     with deferred as (
         update task t set state = next, since = case next when 'running' then since else now() end, woken_at = null,
             trail = case next when 'running' then trail else stamp(trail, next) end,
-            holds = next = 'running' or keeps_slot(t.pool), error = null, missing_since = null, starts_over = false,
+            holds = next = 'running' or t.pool = any(array(select name from present_pool where include_deferred)),
+            error = null, missing_since = null, starts_over = false,
             memory = coalesce(d.memory, t.memory), method = coalesce(d.method, t.method),
             -- A wait within the step's code leaves all that a retry would repeat the step with.
             kwargs = case when d.method is null then t.kwargs else d.kwargs end,
@@ -244,6 +245,10 @@ begin
         select sum(greatest(least(capacity, share) - running_triggers, 0)) from sharing_with(me)));
 end $$;
 
+create or replace view unowned as
+select id, driver, queue, start_at, unowned_at, refused_by from trigger
+where node is null and driver <> 'step' and start_at between (select unowned_from from generation) and now();
+
 -- Claims waits for the node's roles. Of a triggerer's it takes its share, and past that those that nobody has taken for a
 -- second. A worker's stay with whoever comes first, which is mostly the one that ran their step.
 create or replace function adopt(node_id text, node_session bigint, holding int, most int)
@@ -252,33 +257,35 @@ declare
     me node := enter(node_id, node_session);
     drivers driver[] := array[case when 'triggerer' = any(me.roles) then 'triggerer' end,
         case when 'worker' = any(me.roles) then 'worker' end];
-    earliest timestamptz := (select unowned_from from generation);
     peers int := (select count(*) from node where 'triggerer' = any(roles) and not draining);
-    share int := most; waiting int; ids bigint[];
+    share int; waiting int; ids bigint[];
 begin
     if peers > 1 then
-        select count(*) filter (where d = 'triggerer') into waiting from unnest(drivers) d, unnest(me.queues) q, lateral (
-            select from trigger
-            where node is null and driver <> 'step' and driver = d and queue = q and start_at between earliest and now()
-            limit most * peers + 1) w
+        select count(*) filter (where d = 'triggerer') into waiting from unnest(drivers) d, unnest(me.queues) q,
+            lateral (select from unowned where driver = d and queue = q limit most * peers + 1) w
         having count(*) > 0;
         if not found then return; end if;
+    end if;
+    ids := array(
+        select id from unnest(drivers) d, unnest(me.queues) q, lateral (
+            select id, start_at from unowned
+            where driver = d and queue = q and (refused_by is distinct from node_id or start_at < now() - interval '2 seconds')
+            order by start_at limit most) w
+        order by start_at limit most);
+    if peers > 1 then
         -- Only peers need its count between heartbeats.
         update node set running_triggers = holding where id = node_id and running_triggers <> holding;
-        share := fair_share(me, least(waiting, most * peers)) - holding;
+        share := greatest(fair_share(me, least(waiting, most * peers)) - holding, 0);
+        ids := ids[:share] || array(
+            select id from trigger
+            where id = any(ids[share + 1:]) and (driver = 'worker' or greatest(start_at, unowned_at) < now() - interval '1 second'));
+        if ids = '{}' then return; end if;
+        update node set running_triggers = holding + cardinality(ids) where id = node_id;
+        if waiting > cardinality(ids) then perform hint('waits'); end if;
+    elsif ids = '{}' then
+        return;
     end if;
-    select array_agg(id) into ids from (
-        select w.id, w.stale or d = 'worker' as beyond_share, row_number() over (order by w.start_at) as place
-        from unnest(drivers) d, unnest(me.queues) q, lateral (
-            select id, start_at, greatest(start_at, unowned_at) < now() - interval '1 second' as stale from trigger
-            where node is null and driver <> 'step' and driver = d and queue = q and start_at between earliest and now()
-                and (refused_by is distinct from node_id or start_at < now() - interval '2 seconds')
-            order by start_at limit most) w) ranked
-    where place <= most and (beyond_share or place <= share);
-    if ids is null then return; end if;
     update trigger set node = node_id, token = nextval('claim_token'), claims = claims + 1 where id = any(ids);
-    if peers > 1 then update node set running_triggers = holding + cardinality(ids) where id = node_id; end if;
-    if waiting > cardinality(ids) then perform hint('waits'); end if;
     return query select * from adopted where id = any(ids);
 end $$;
 
