@@ -103,8 +103,15 @@ def _untagged(members: dict[str, Any]) -> Any:
     return _FROM_JSON[members[_TAG]](members["v"]) if _TAG in members else members
 
 
-_dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+# What `json.dumps` makes anew for each call, which takes longer than a small value does.
+_pieces = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, json.JSONEncoder().default, json.encoder.encode_basestring_ascii, None, ":", ",", False, False, True
+)
 _load = json.JSONDecoder(object_hook=_untagged).decode
+
+
+def _dump(tagged: Any) -> str:
+    return "".join(_pieces(tagged, 0))
 
 
 def encode(value: Any, what: str, *, objects: bool = False, limit: int = MAX_BYTES) -> str:

@@ -61,6 +61,12 @@ def test_values_round_trip(value):
     json.dumps(values.as_json(value), allow_nan=False)
 
 
+@given(STORABLE)
+def test_its_text_is_what_json_would_write(value):
+    """A watcher is known by a digest of that text."""
+    assert (text := values.encode(value, "it")) == json.dumps(json.loads(text), separators=(",", ":"))
+
+
 def test_equal_sets_give_equal_text():
     assert list({0, 8}) != list({8, 0})
     assert values.encode({0, 8}, "it") == values.encode({8, 0}, "it")
