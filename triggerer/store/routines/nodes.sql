@@ -182,7 +182,7 @@ begin
             try_started = coalesce(try_started, now()), first_started = coalesce(first_started, now())
         where id = any(ids);
     end if;
-    if taken <> freed then perform count_slots(taken, freed); end if;
+    if taken <> freed then perform count_slots(taken, 1), count_slots(freed, -1); end if;
     if outdated is not null then
         -- Each step reads its upstream tasks' results anew, so it waits for those that were cleared.
         update task set state = 'pending', since = now(), trail = stamp(trail, 'pending') where id = any(outdated);
@@ -239,7 +239,7 @@ begin
             end if;
         end if;
     end if;
-    if freed <> '{}' then perform count_slots(null, freed); end if;
+    if freed <> '{}' then perform count_slots(freed, -1); end if;
     if ids <> '{}' then return query select * from job where id = any(ids); end if;
 end $$;
 

@@ -17,11 +17,12 @@ create or replace function hint(what text) returns void language sql return pg_n
 create or replace view present_pool as
 select name, slots - held as free, include_deferred from pool where generation = (select number from generation);
 
-create or replace function count_slots(taken share[], freed share[]) returns void language plpgsql as $$
+create or replace function count_slots(shares share[], sign int) returns void language plpgsql as $$
+declare one share;
 begin
-    update pool p set held = held + coalesce((select slots from unnest(taken) s where s.pool = p.name), 0)
-        - coalesce((select slots from unnest(freed) s where s.pool = p.name), 0)
-    where generation = (select number from generation) and name = any(array(select pool from unnest(taken || freed)));
+    foreach one in array shares loop
+        update pool set held = held + sign * one.slots where generation = (select number from generation) and name = one.pool;
+    end loop;
 end $$;
 
 -- Gives paused tasks their slots, or takes them away, as their pools have it. Whoever changes `holds` changes `held`.
@@ -143,7 +144,7 @@ begin
             array(select row(pool, sum(pool_slots))::share from done where holds group by pool)
         into upstream, with_effects, ended_runs, dag_ids, watched, freed from done;
 
-        if of_steps then kept := freed; elsif freed <> '{}' then perform count_slots(null, freed); end if;
+        if of_steps then kept := freed; elsif freed <> '{}' then perform count_slots(freed, -1); end if;
         if with_effects is not null then perform after_tasks_end(with_effects); end if;
         if ended_runs is not null then perform after_runs_end(ended_runs, dag_ids); end if;
         if watched then perform hint('topic:dag:' || dag_id) from watched_dag where dag_id = any(dag_ids); end if;
