@@ -42,7 +42,9 @@ async def test_make_installs_what_its_targets_need(cloned):
     assert "5 success" in shown and "1 passed" in shown
     assert b"1 passed" in await cloned.type(named("make test-slow"))
     assert b"no issues found" in await cloned.type(named("make lint"))
-    assert b"Idle service: memory" in await cloned.type(named("make bench-quick"))
+    cloned.skipped = ["make bench"]  # The last test here has it.
+    shown = await cloned.follow("docs/explanation/benchmarks.md#benchmarks")
+    assert "Idle service: memory" in shown and "Burst" in shown
     if os.geteuid() == 0:
         await cloned.type(named(".ci/azurite"))
         assert b"1 passed" in await cloned.type(named(".ci/run"))
@@ -84,6 +86,6 @@ async def test_the_benchmarks_run_whole_with_the_peers(contributor, program):
     if sys.prefix != str(ROOT / ".venv"):
         pytest.skip("make would install another environment")
     await contributor.type("unset BENCHMARKS")
-    [everything, *_] = (await contributor.follow("docs/explanation/benchmarks.md#benchmarks")).split("Written to")
-    assert all(f"Burst [{system}]" in everything for system in ("triggerer", "DBOS", "Airflow", "floor"))
+    shown = (await contributor.type(named("make bench"))).decode()
+    assert all(f"Burst [{system}]" in shown for system in ("triggerer", "DBOS", "Airflow", "floor"))
     assert (ROOT / "build/benchmarks/chart.svg").exists()
