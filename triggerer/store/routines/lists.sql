@@ -2,13 +2,13 @@
 -- its filter allows, stops at the end of a page, and never walks through history to find live work.
 
 -- When every node has died, none is left to take their waits from them. So having a node is not being run.
-create or replace function live_node_ids() returns text[] language plpgsql stable parallel safe as $$
+create or replace function live_node_ids() returns text[] language plpgsql stable as $$
 begin
     return array(select id from node where heartbeat_at > now() - lease);
 end $$;
 
 -- Whether a wait is due to be on a node's loop, and is not.
-create or replace function is_unowned(w triggerer.trigger, live text[]) returns boolean language sql stable parallel safe
+create or replace function is_unowned(w triggerer.trigger, live text[]) returns boolean language sql stable
 return case when w.node is not null then w.node <> all(live)
             else w.driver <> 'step' and (w.start_at <= now() or w.missing_since is not null) end;
 
