@@ -38,7 +38,8 @@ def _note(outcomes: list[Outcome]) -> None:
             _count(kind).inc(count)
         if kind in ("error", "failed"):  # One line for a batch, since an outage may fail thousands.
             error = next(outcome.error or "" for outcome in outcomes if outcome.kind == kind)
-            log.warning("waits failed", count=count, error=mask(error).partition("\n")[0])
+            causes = (line for line in mask(error).splitlines() if not line.startswith(("Traceback", " ")))
+            log.warning("waits failed", count=count, error=next(causes, ""))
 
 
 class Triggerer:
