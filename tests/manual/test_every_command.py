@@ -77,7 +77,7 @@ def test_no_block_has_a_fence_that_the_tests_do_not_read():
 
 
 def test_the_commands_that_quick_tests_skip_are_in_the_manual():
-    assert {*INSTALLS} <= {command for page in PAGES for command in commands(page)}
+    assert set(INSTALLS) <= {command for page in PAGES for command in commands(page)}
 
 
 def test_the_diagram_of_states_names_real_ones():
