@@ -23,6 +23,7 @@ from triggerer import (
 )
 from triggerer.host import host
 from triggerer.testing import run_task, run_trigger
+from triggerer.waits.deadlines import NEAR_SECONDS
 
 all_modes = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 
@@ -195,6 +196,12 @@ def test_a_trigger_is_tested_with_no_real_waiting():
 def test_running_past_a_deferrals_timeout_is_retried():
     result = run_trigger(Sleeps(100, None), timeout=10)
     assert result.retryable and "timeout of 10 s" in result.error
+
+
+@pytest.mark.parametrize("timeout", [NEAR_SECONDS - 1, NEAR_SECONDS + 1, 3 * NEAR_SECONDS, 7 * 86400 + 17])
+def test_a_deadline_ends_its_wait_on_time_however_far_off_it_is(timeout):
+    result = run_trigger(Sleeps(timeout + 60, None), timeout=timeout)
+    assert result.retryable and result.waited == pytest.approx(timeout, abs=5)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ POLICY_SETTINGS = ("defer_sensors", "defer_sensors_except", "defer_sensors_anywa
 ALL_SETTINGS = tuple(
     field.name for field in dataclasses.fields(Settings) if field.name not in AIRFLOW_SETTINGS + POLICY_SETTINGS
 )
-_BRIEF_GC_THRESHOLD = 200_000  # More objects than the imports make.
+_GC_THRESHOLD = 200_000  # More objects than the imports make. A node sets its own once it has started.
 
 F = TypeVar("F", bound=Callable[..., Any])
 Command = Callable[..., Coroutine[Any, Any, int | None]]
@@ -66,8 +66,7 @@ def runs_async(*names: str, brief: bool = False) -> Callable[[Command], Callable
     def decorate(function: Command) -> Callable[..., None]:
         @functools.wraps(function)
         def command(**options: Any) -> None:
-            if brief:
-                gc.set_threshold(_BRIEF_GC_THRESHOLD)
+            gc.set_threshold(_GC_THRESHOLD)
             import uvloop
 
             from triggerer.cli.node_log import configure_logs, forward_logs

@@ -29,7 +29,7 @@ class _Part(Waits):
 
     def __init__(self, whole: CombinedWait, name: str, record: PartRecord) -> None:
         self.whole, self.name, self.record = whole, name, record
-        self.sink, self.loop, self.live = self, whole.waits.loop, {}
+        self.sink, self.loop, self.far, self.live = self, whole.waits.loop, whole.waits.far, {}
         self.wait: Wait | None = None
         self.running = False  # From its start until its outcome is taken, which may be after it has left `live`.
 

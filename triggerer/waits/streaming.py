@@ -9,6 +9,7 @@ from typing import Any
 from triggerer.authoring.trigger import current_wait
 from triggerer.errors import UsageError
 from triggerer.host import host
+from triggerer.waits.deadlines import NEAR_SECONDS
 from triggerer.waits.options import SENSOR_TIMEOUT, SHORTEST_GAP, gap, retry_after
 from triggerer.waits.wait import Wait, as_event
 
@@ -37,14 +38,20 @@ class StreamingWait(Wait):
     __slots__ = ("began",)
 
     def begin(self, moved: bool) -> None:
-        options, now = self.options, host().now()
-        self.began = now
-        if options.deadline is not None:
-            # A wait that starts late still gets to find what came in time.
-            least = self.trigger.listen_seconds if options.limit_name == SENSOR_TIMEOUT else 0
-            self.set_timer(max(options.deadline - now, least), self._time_out)
+        self.began, deadline = host().now(), self.options.deadline
+        if deadline is not None:
+            self.waits.far.add(self, deadline) if deadline > self.began + NEAR_SECONDS else self.time_deadline()
         self._doubt_fault()
         self.task = self.waits.sink.spawn(self._run(), self.token)
+
+    def time_deadline(self) -> None:
+        # A wait that starts late still gets to find what came in time.
+        least = self.trigger.listen_seconds if self.options.limit_name == SENSOR_TIMEOUT else 0
+        self.set_timer(max(self.options.deadline or 0, self.began + least) - host().now(), self._time_out)
+
+    def detach(self) -> None:
+        self.waits.far.discard(self)
+        super().detach()
 
     def _time_out(self) -> None:
         self.stop(self.timeout_outcome())

@@ -18,6 +18,7 @@ from triggerer.memory import decode_state, encode_state
 from triggerer.settings import from_environment
 from triggerer.taken import Receipt
 from triggerer.waits.checklog import CheckLog, read_check_log
+from triggerer.waits.deadlines import FarDeadlines
 from triggerer.waits.options import Trouble, WaitOptions, timeout_message, trouble_of, verdict
 from triggerer.waits.records import Outcome
 
@@ -282,6 +283,7 @@ class Waits:
         self.sink = sink
         self.loop = asyncio.get_running_loop()
         self.live: dict[int, Wait] = {}
+        self.far = FarDeadlines(self.loop)
         self.closing: set[asyncio.Task[None]] = set()
         self._cancelled: dict[asyncio.Task[None], str] = {}
 

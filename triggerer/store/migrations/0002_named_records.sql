@@ -374,3 +374,8 @@ create index intervention_of_run on intervention (run, at);
 create table ended_session (id text collate "C" primary key, expires_at timestamptz not null);
 
 alter table run add first_started timestamptz;  -- Set when it starts again after a clear.
+
+-- No plan depends on these values, and sorting them was most of the work of each ANALYZE.
+alter table task alter trail set statistics 0, alter kwargs set statistics 0, alter event set statistics 0,
+    alter memory set statistics 0, alter result set statistics 0, alter error set statistics 0;
+alter table trigger alter about set statistics 0, alter spec set statistics 0, alter label set statistics 0;

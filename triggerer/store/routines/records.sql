@@ -1,6 +1,6 @@
 -- What a node and the routines pass to each other. None of it is stored.
 
-drop type if exists printed, outcome, deferral, taker, share;
+drop type if exists printed, outcome, deferral, adopted, taker, share;
 
 -- What a node reports about one claim. `settle` lists the kinds.
 create type outcome as (
@@ -11,6 +11,11 @@ create type deferral as (
     id bigint, token bigint, memory text, method text, kwargs text, sensor text, driver driver, classpath text,
     start_at float8, deadline float8, grace float8, overdue text, limit_name text, has_on_kill boolean, about bytea, spec bytea,
     signal text, finishes boolean, number int, late_at float8, label text
+);
+-- A claimed wait, in the order of `Claim`.
+create type adopted as (
+    id bigint, token bigint, classpath text, spec bytea, moved boolean, watcher int, memory text, report text,
+    shareable boolean, unloadable boolean
 );
 -- Some of a pool's slots.
 create type share as (pool text collate "C", slots bigint);

@@ -1,13 +1,18 @@
 -- Trigger rows: one for each wait in any mode. A deferral makes it, a loop claims it, and the first outcome deletes it.
 
--- A claimed wait, in the order of `Claim`.
-create or replace view adopted as
-select w.id, w.token, w.classpath, w.spec, w.claims > 1 as moved, w.watcher,
-    case when w.watcher is not null then (select memory from watcher where id = w.watcher)
-         when w.claims > 1 or w.has_memory then (select memory from task where id = w.id) end as memory,
-    case when w.claims > 1 then (select report from check_log where task = w.id) end as report,
-    w.driver = 'triggerer' as shareable, w.problem is not null as unloadable
-from trigger w;
+-- Claims the waits in these rows: for a node under new tokens, or for a step under its task's. It takes the rows'
+-- addresses and returns what it wrote, since looking each up by id, twice, was a quarter of an adoption.
+create or replace function claim_waits(places tid[], node_id text, step_token bigint) returns setof adopted language plpgsql as $$
+begin
+    return query
+    update trigger w set node = node_id, token = coalesce(step_token, nextval('claim_token')), claims = claims + 1
+    where ctid = any(places)
+    returning id, token, classpath, spec, claims > 1, watcher,
+        case when watcher is not null then (select memory from watcher where id = w.watcher)
+             when claims > 1 or has_memory then (select memory from task where id = w.id) end,
+        case when claims > 1 then (select report from check_log where task = w.id) end,
+        driver = 'triggerer', problem is not null;
+end $$;
 
 -- Whether `claim` is that of a task's running step, of the step that deferred it, or of its trigger's node.
 create or replace function holds_claim(t task, claim bigint) returns boolean language sql stable as $$
@@ -61,13 +66,13 @@ end $$;
 
 -- A step claims its task's wait: a new one, or the one that an earlier step handed back. No row means that it is too late.
 create or replace function hold_wait(task_id bigint, claim bigint, new deferral) returns setof adopted language plpgsql as $$
+declare place tid;
 begin
     perform lock_state();
     if not exists (select from task where id = task_id and token = claim and state = 'running') then return; end if;
     if new.id is not null then perform defer_tasks(array[new]); end if;
-    update trigger set token = claim, claims = claims + 1, sweep_at = greatest(sweep_at, now() + (sweep_at - deadline))
-    where id = task_id;
-    return query select * from adopted where id = task_id;
+    update trigger set sweep_at = greatest(sweep_at, now() + (sweep_at - deadline)) where id = task_id returning ctid into place;
+    return query select * from claim_waits(array[place], null, claim);
 end $$;
 
 -- What that wait reports short of ending the step. Returns whether the step still has its task. `sensor_id` is given for
@@ -246,7 +251,7 @@ begin
 end $$;
 
 create or replace view unowned as
-select id, driver, queue, start_at, unowned_at, refused_by from trigger
+select ctid as place, driver, queue, start_at, unowned_at, refused_by from trigger
 where node is null and driver <> 'step' and start_at between (select unowned_from from generation) and now();
 
 -- Claims waits for the node's roles. Of a triggerer's it takes its share, and past that those that nobody has taken for a
@@ -258,7 +263,7 @@ declare
     drivers driver[] := array[case when 'triggerer' = any(me.roles) then 'triggerer' end,
         case when 'worker' = any(me.roles) then 'worker' end];
     peers int := (select count(*) from node where 'triggerer' = any(roles) and not draining);
-    share int; waiting int; ids bigint[];
+    share int; waiting int; places tid[];
 begin
     if peers > 1 then
         select count(*) filter (where d = 'triggerer') into waiting from unnest(drivers) d, unnest(me.queues) q,
@@ -266,9 +271,9 @@ begin
         having count(*) > 0;
         if not found then return; end if;
     end if;
-    ids := array(
-        select id from unnest(drivers) d, unnest(me.queues) q, lateral (
-            select id, start_at from unowned
+    places := array(
+        select place from unnest(drivers) d, unnest(me.queues) q, lateral (
+            select place, start_at from unowned
             where driver = d and queue = q and (refused_by is distinct from node_id or start_at < now() - interval '2 seconds')
             order by start_at limit most) w
         order by start_at limit most);
@@ -276,17 +281,16 @@ begin
         -- Only peers need its count between heartbeats.
         update node set running_triggers = holding where id = node_id and running_triggers <> holding;
         share := greatest(fair_share(me, least(waiting, most * peers)) - holding, 0);
-        ids := ids[:share] || array(
-            select id from trigger
-            where id = any(ids[share + 1:]) and (driver = 'worker' or greatest(start_at, unowned_at) < now() - interval '1 second'));
-        if ids = '{}' then return; end if;
-        update node set running_triggers = holding + cardinality(ids) where id = node_id;
-        if waiting > cardinality(ids) then perform hint('waits'); end if;
-    elsif ids = '{}' then
+        places := places[:share] || array(
+            select ctid from trigger
+            where ctid = any(places[share + 1:]) and (driver = 'worker' or greatest(start_at, unowned_at) < now() - interval '1 second'));
+        if places = '{}' then return; end if;
+        update node set running_triggers = holding + cardinality(places) where id = node_id;
+        if waiting > cardinality(places) then perform hint('waits'); end if;
+    elsif places = '{}' then
         return;
     end if;
-    update trigger set node = node_id, token = nextval('claim_token'), claims = claims + 1 where id = any(ids);
-    return query select * from adopted where id = any(ids);
+    return query select * from claim_waits(places, node_id, null);
 end $$;
 
 -- Ends some waits whose deadline is past and whose last check nobody made. Returns whether there were any.
