@@ -1,4 +1,4 @@
-"""Figures from the view `wait_census`. It reads every wait, so one reading serves all that a page shows."""
+"""Figures from the view `wait_census`. Its cost grows with the waits, so one reading serves all that a page shows."""
 
 from collections import Counter
 from collections.abc import Iterable

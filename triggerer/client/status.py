@@ -1,7 +1,6 @@
 """The state of the whole service, and its pools."""
 
 import asyncio
-from collections import Counter
 from typing import Any, cast
 
 from triggerer.authoring.parameters import identifier, whole_number
@@ -29,21 +28,17 @@ class Status(Callbacks):
 
     async def _status(self, ended: bool) -> tuple[ServiceStatus, list[Any]]:
         """With the census of the waits, so that whoever needs more of it need not read them all again."""
-
-        async def the_rest() -> tuple[Any, ...]:
-            """In turn, since a command takes longer to open a connection than to ask all this."""
-            nodes, tasks = await self.nodes(), dict(await self._fetch("ended_tasks")) if ended else {}
-            problems = await self.problems(nodes) + await self._callback_problems()
-            return nodes, tasks, problems, await self.import_errors(), await self._fetch("pools")
-
-        work, (nodes, tasks, problems, errors, pools) = await asyncio.gather(self._fetch("live_work"), the_rest())
-        counts, census = total_by("state", work) + Counter(tasks), [row for row in work if row["trigger"] is not None]
+        # In turn, since a command takes longer to open a second connection than to ask all this.
+        work, nodes = await self._fetch("live_work"), await self.nodes()
+        counts, census = total_by("state", work), [row for row in work if row["trigger"] is not None]
+        if ended:
+            counts += total_by("state", await self._fetch("ended_tasks"))
         return ServiceStatus(
             tasks={state: counts[state] for state in (TASK_STATES if ended else LIVE_STATES)},
             nodes=nodes,
-            pools=pools_of(pools, census),
-            import_errors=errors,
-            problems=problems,
+            pools=pools_of(await self._fetch("pools"), census),
+            import_errors=await self.import_errors(),
+            problems=await self.problems(nodes) + await self._callback_problems(),
         ), census
 
     async def wait_counts(self) -> WaitCounts:

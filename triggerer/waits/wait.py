@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, Protocol
 
 from triggerer import values
+from triggerer.authoring.parameters import MAX_ID_CHARS
 from triggerer.authoring.sensor import PokeTrigger
 from triggerer.authoring.trigger import BaseTrigger, Taker, TriggerEvent
 from triggerer.connections.mounted import connections_changed_since
@@ -272,8 +273,8 @@ def as_event(yielded: Any, trigger: Any) -> TriggerEvent:
 
 
 def kind_of(trigger: Any) -> str:
-    """The name under which a trigger is counted, blamed, and set apart with its like."""
-    return trigger.poke.label if isinstance(trigger, PokeTrigger) else type(trigger).__name__
+    """The name under which a trigger is counted, blamed, and set apart with its like. It must fit in an index."""
+    return (trigger.poke.label if isinstance(trigger, PokeTrigger) else type(trigger).__name__)[:MAX_ID_CHARS]
 
 
 class Waits:

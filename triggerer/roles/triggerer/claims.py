@@ -65,12 +65,16 @@ class Triggerer:
                 return
             for claim in claims:
                 self.held[claim.token] = Held(claim.id, sys.intern(claim.kind), claim.shareable)
-            self._place(claims)
             if len(claims) < room:
+                self._place(claims)
                 await self._store.until_more()
+            else:  # The store works on the next batch meanwhile.
+                asyncio.get_running_loop().call_soon(self._place, claims)
 
     def _place(self, claims: list[Claim]) -> None:
         """Start claimed waits, each on the loop where it belongs."""
+        if self._draining:
+            return
         by_loop: defaultdict[Loop, list[Claim]] = defaultdict(list)
         for claim in claims:
             if held := self.held.get(claim.token):
@@ -83,8 +87,8 @@ class Triggerer:
         for start in range(0, len(tokens), ADOPT_BATCH):
             batch = {token: self.held[token].id for token in tokens[start : start + ADOPT_BATCH] if token in self.held}
             claims = await self._store.renew(batch)
+            self._place(claims)
             if not self._draining:
-                self._place(claims)
                 self.notice("revoke", batch.keys() - {claim.token for claim in claims})
 
     def find(self, token: int) -> Held | None:

@@ -149,7 +149,10 @@ alter table trigger
     add constraint owned_wait_has_a_token check (node is null or token is not null),
     add constraint deadline_has_an_outcome check (deadline is null or overdue is not null and sweep_at is not null);
 
-drop index trigger_unowned;
+-- Each wait is in one of these two. The first has all that `wait_census` needs, and stores equal entries once.
+drop index trigger_owned, trigger_unowned;
+update trigger set classpath = left(classpath, 250) where length(classpath) > 250;
+create index trigger_owned on trigger (node, driver, classpath, pool, created_at) where node is not null or driver = 'step';
 create index trigger_unowned on trigger (driver, queue, start_at) where node is null and driver <> 'step';
 create index trigger_unloadable on trigger (id) where problem is not null;
 

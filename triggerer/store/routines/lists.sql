@@ -30,12 +30,20 @@ left join lateness l on l.task = w.id
 left join check_log c on c.task = w.id and c.written_at >= w.created_at
 where w.watcher is null;
 
--- All that is counted of the waits, in one reading of them. A wait in poke mode has no state here: its task counts.
+-- All that is counted of the waits. Those that run, which are nearly all, are counted from their index alone.
+-- A wait in poke mode has no state here: its task counts.
 create or replace view wait_census as
 select case driver when 'triggerer' then 'deferred' when 'worker' then 'up_for_reschedule' end::task_state as state,
-    classpath as trigger, pool, count(*), count(*) filter (where is_unowned(w, live.ids)) as unowned, min(created_at) as oldest
-from trigger w, (select (select live_node_ids()) as ids) live
-where watcher is null group by driver, classpath, pool;
+    classpath as trigger, pool, sum(count)::bigint as count, sum(unowned)::bigint as unowned, min(oldest) as oldest
+from (
+    select driver, classpath, pool, count(*), min(created_at) as oldest,
+        case when node <> all((select live_node_ids())::text[]) and node is not null then count(*) else 0 end as unowned
+    from trigger where node is not null or driver = 'step' group by node, driver, classpath, pool
+    union all
+    select driver, classpath, pool, count(*), min(created_at), count(*) filter (where is_unowned(w, '{}'))
+    from trigger w where node is null and driver <> 'step' group by driver, classpath, pool
+) counted
+where pool is not null group by driver, classpath, pool;  -- A watcher has no pool.
 
 -- A null filter matches all.
 create or replace function waits_that_fit(task_name text, kind text, node_id text, how text, only_late boolean)

@@ -42,11 +42,16 @@ begin
     return lost;
 end $$;
 
+-- Nodes whose heartbeat is behind, and whose connections can be seen. Each is asked after at `look_at`.
+create or replace view late_node as
+select id, heartbeat_at + lease / 4 as look_at from node
+where heartbeat_at < now() - lease / 6 and not lapsed and connections is not null;
+
 -- Whether a node has missed a heartbeat and has no connection left, as when it was killed. Its waits then need not stay
 -- for the rest of its lease. The asker's own connection must be a lease old: after an outage, others get that long too.
 create or replace function has_vanished(other node) returns boolean language plpgsql stable as $$
 begin
-    if other.lapsed or other.connections is null or other.heartbeat_at > now() - other.lease / 4 then return false; end if;
+    if not exists (select from late_node where id = other.id and look_at <= now()) then return false; end if;
     return bool_and(application_name is distinct from other.connections
         and (pid <> pg_backend_pid() or coalesce(backend_start < now() - other.lease, false))) from pg_stat_activity;
 end $$;
@@ -75,7 +80,7 @@ begin
     surplus := case when valid and triggers > 0 then surplus_of(me) else 0 end;
     active_key := (select id from secret_key where active);
     schedulers := array(select id from node where 'scheduler' = any(roles) and not lapsed);
-    sweep_due := exists (select from node n where has_vanished(n));
+    sweep_due := exists (select from late_node);
 end $$;
 
 create or replace function take_notices(node_id text, node_session bigint) returns setof notice language plpgsql as $$
@@ -301,6 +306,7 @@ begin
     pause := epoch(least(
         case when more then now() end,
         (select due_at from task where due_at is not null and in_scope(me, queue) order by due_at limit 1),
+        (select min(look_at) from late_node where look_at > now()),
         (select min(heartbeat_at + lease) from node where heartbeat_at + lease > now())
     )) - epoch(clock_timestamp());
 end $$;
