@@ -67,7 +67,8 @@ async def _all_wait(service, server, name, watched, interval):
         await until(lambda: paths, 300)
         with contextlib.suppress(TimeoutError):
             await until(lambda: len(paths) >= watched, 2 * interval)
-    await asyncio.sleep(interval / 4)  # So that the interval measured holds one whole round.
+    # So that the interval measured holds one whole round, and none of what a new node does once, in its first lull.
+    await asyncio.sleep(interval * 1.25)
 
 
 async def _arrive(server, bucket, sensors, interval):

@@ -107,8 +107,7 @@ class Database:
             statement_cache_size=0 if self.pooled else 200,
             max_cached_statement_lifetime=0,
             max_cacheable_statement_size=0,
-            # With the path that each routine sets, PostgreSQL need not check its plans again on every call.
-            server_settings={"application_name": self.name} | ({} if self.pooled else {"search_path": "triggerer"}),
+            server_settings={"application_name": self.name},
         )
 
     async def connect(self) -> asyncpg.Connection:
