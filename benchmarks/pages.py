@@ -102,7 +102,6 @@ PAGES = (
 )
 LISTS = (
     "/api/status?ended=false",
-    "/api/status",
     "/api/pools",
     "/api/dags",
     "/api/dags/done/runs",
@@ -112,7 +111,7 @@ LISTS = (
     *(f"/api/waits{query}" for query in _WAIT_FILTERS),
     *(f"/api/runs{query}" for query in _RUN_FILTERS),
 )
-_COUNT = "/api/waits/matching?search=region"
+_STATUS, _COUNT = "/api/status", "/api/waits/matching?search=region"
 _CALLS = {
     **{f"waits(search={text!r})": partial(Client.waits, search=text) for text in _SEARCHES},
     "status()": Client.status,
@@ -162,7 +161,7 @@ async def measure(bench):
         node = await fill(service, waits, finished)
         headers = {"Authorization": f"Bearer {TOKEN}"}
         async with aiohttp.ClientSession(f"http://127.0.0.1:{node.port}", headers=headers) as http:
-            health, taken = [], {path: [] for path in (*PAGES, *LISTS, _COUNT)}
+            health, taken = [], {path: [] for path in (*PAGES, *LISTS, _STATUS, _COUNT)}
 
             async def probe():
                 while True:
@@ -179,8 +178,11 @@ async def measure(bench):
             taken[name] = [await _of_a_new_client(service, call) for _ in range(3)]
     print(*(f"{times[0]:4.0f} ms at first, {median(times):4.0f} ms  {name}" for name, times in taken.items()), sep="\n")
     beside = f"beside {waits:,} waits and {finished:,} finished tasks"
-    for kind, names in (("page", PAGES), ("list call", LISTS), ("call of a new client", _CALLS)):
+    searches = [name for name in (*PAGES, *LISTS) if "search=" in name]
+    pages, lists = ([name for name in names if name not in searches] for names in (PAGES, LISTS))
+    for kind, names in (("page", pages), ("list call", lists), ("search", searches), ("call of a new client", _CALLS)):
         bench.record(f"Slowest {kind} {beside}", max(median(taken[name]) for name in names), "ms")
         bench.record(f"Slowest {kind}, the first time, {beside}", max(taken[name][0] for name in names), "ms")
+    bench.record(f"Status that counts every task {beside}", median(taken[_STATUS]), "ms")
     bench.record(f"Counting a search that matches every wait, {beside}", median(taken[_COUNT]), "ms")
     bench.record(f"Slowest /healthz meanwhile, {beside}", max(health), "ms")

@@ -84,16 +84,20 @@ async def reader(buildah, tmp_path):
 
 
 @pytest.fixture
-async def image(buildah, base, reader):
+def pulled(buildah, base):
+    """The base, under the name that the Dockerfile gives it."""
     buildah("commit", "--rm", base, re.search(r"ARG BASE=(\S+)", (ROOT / "Dockerfile").read_text())[1])
+
+
+@pytest.fixture
+async def image(buildah, pulled, reader):
     await reader.type("mkdir -p waits/dags && echo humanize > waits/requirements.txt")
     (reader.folder / "waits/dags/inside.py").write_text(DAG)
     await reader.follow("docs/how-to/deploy.md#the-image")
     return "{repository}:{tag}".format(**example("manual")["image"])
 
 
-async def test_fewer_extras_leave_drivers_out(buildah, base, reader):
-    buildah("commit", "--rm", base, re.search(r"ARG BASE=(\S+)", (ROOT / "Dockerfile").read_text())[1])
+async def test_fewer_extras_leave_drivers_out(buildah, pulled, reader):
     await reader.type("docker build -t small " + named('--build-arg EXTRAS="sftp mysql"') + " .")
     packages = buildah("run", "--isolation=chroot", buildah("from", "--pull-never", "small"), "--", "pip", "list")
     assert "asyncssh" in packages and "asyncmy" in packages and "aiokafka" not in packages

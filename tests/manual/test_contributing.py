@@ -43,8 +43,9 @@ async def test_make_installs_what_its_targets_need(cloned):
     assert b"1 passed" in await cloned.type(named("make test-slow"))
     assert b"no issues found" in await cloned.type(named("make lint"))
     cloned.skipped = ["make bench"]  # The last test here has it.
-    shown = await cloned.follow("docs/explanation/benchmarks.md#benchmarks")
-    assert "Idle service: memory" in shown and "Burst" in shown
+    assert "Idle service: memory" in await cloned.follow("docs/explanation/benchmarks.md#benchmarks")
+    for name in ("table.md", "chart.svg"):  # Of the last command.
+        assert "Burst" in (cloned.folder / "build/benchmarks" / name).read_text()
     if os.geteuid() == 0:
         await cloned.type(named(".ci/azurite"))
         assert b"1 passed" in await cloned.type(named(".ci/run"))
@@ -86,6 +87,7 @@ async def test_the_benchmarks_run_whole_with_the_peers(contributor, program):
     if sys.prefix != str(ROOT / ".venv"):
         pytest.skip("make would install another environment")
     await contributor.type("unset BENCHMARKS")
+    (chart := ROOT / "build/benchmarks/chart.svg").unlink(missing_ok=True)
     shown = (await contributor.type(named("make bench"))).decode()
     assert all(f"Burst [{system}]" in shown for system in ("triggerer", "DBOS", "Airflow", "floor"))
-    assert (ROOT / "build/benchmarks/chart.svg").exists()
+    assert "DBOS" in chart.read_text()

@@ -129,11 +129,13 @@ async def test_a_message_of_the_day_is_taken(run, moto):  # noqa: F811
     assert [json.loads(message["Body"]) for message in results["export_done"]] == [{"day": DAY}]
 
 
-async def test_a_message_with_the_orders_key_is_taken(run, kafka):  # noqa: F811
+async def test_a_message_with_the_orders_key_is_taken(service, run, kafka):  # noqa: F811
     for order in ("6", "7"):
         kafka.send("payments", f"paid {order}", key=order)
     source = example("reference/events.md", 'DAG("fulfil"')
     await run(source, {"order": "7"}, kafka_default=kafka.connection("manual"))
+    taken = "select read_to from log_position where topic = 'payments' and taken is not null"
+    assert [offset for (offset,) in await service.sql(taken)] == [2]  # The second message, and not the first.
 
 
 async def test_the_signal_of_the_page_resumes_its_sensor(service, save):

@@ -311,3 +311,22 @@ async def test_a_wait_that_fails_leaves_a_masked_line_in_its_nodes_log(service):
     assert (await service.run("d")).state == "failed"
     [line] = await until(lambda: node.events("waits failed"))
     assert line["count"] == 1 and "ValueError: ***" in line["error"]
+
+
+async def test_a_class_name_too_long_for_an_index_stops_no_wait(service):
+    service.write("""
+        import random
+        class Fires(BaseTrigger):
+            async def run(self):
+                yield TriggerEvent("fired")
+        Fires.__name__ = random.Random(1).randbytes(3000).hex()
+        class Defers(BaseOperator):
+            def execute(self, context):
+                self.defer(Fires())
+            def execute_complete(self, context, event):
+                return event
+        with DAG("d"):
+            Defers(task_id="t")
+    """)
+    await service.serve()
+    assert (await service.run("d")).tasks[0].result == "fired"

@@ -38,9 +38,9 @@ LOG = (TASK, 1, 2, "hi", 7)
 HOT = [
     ("heartbeat", *NODE, 1, 1, False, False),
     ("write_and_claim", *NODE, *[None] * 5, 4, None),
-    ("write_and_claim", *NODE, [], [], [astuple(Outcome(TASK, RUNNING, "success", "1"))], [], [], 4, [LOG]),
-    ("write_and_claim", *NODE, [], [], [], [astuple(Outcome(TASK, RUNNING, "error", error="no"))], [], 0, []),
-    ("write_and_claim", *NODE, [astuple(Outcome(WAIT, DEFERRED, "event", "1"))], [], [], [], [DEFERRAL], 4, []),
+    ("write_and_claim", *NODE, None, None, [astuple(Outcome(TASK, RUNNING, "success", "1"))], None, None, 4, [LOG]),
+    ("write_and_claim", *NODE, *[None] * 3, [astuple(Outcome(TASK, RUNNING, "error", error="no"))], None, 0, None),
+    ("write_and_claim", *NODE, [astuple(Outcome(WAIT, DEFERRED, "event", "1"))], *[None] * 3, [DEFERRAL], 4, None),
     ("adopt", *NODE, 0, 10),
     ("sweep", *NODE),
     ("take_notices", *NODE),
@@ -140,5 +140,16 @@ async def test_a_hot_statement_reads_few_rows_of_a_large_and_skewed_database(ser
             if sum(read.values()) > FEW:
                 too_many.append(f"{name}{str(arguments)[:60]}: { {key: n for key, n in read.items() if n > FEW / 4} }")
         assert not too_many, "\n".join(too_many)
+    finally:
+        await connection.close()
+
+
+async def test_running_waits_are_counted_without_reading_their_rows(service):
+    connection = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
+    try:
+        await connection.execute(SHAPES + ROWS + "update trigger set node = 'node', token = id;")
+        await connection.execute("vacuum analyze trigger")
+        read = await rows_read(connection, await connection.prepare(QUERIES["wait_census"]), ())
+        assert read["trigger_owned"] > FEW and "trigger" not in read
     finally:
         await connection.close()

@@ -96,3 +96,22 @@ in_each_way(CatchesAll)
     await service.serve()
     result = await service.run("d")
     assert [(task.state, "the wait failed" in (task.error or "")) for task in result.tasks] == [("failed", True)] * 3
+
+
+async def test_an_ended_wait_is_not_kept_until_its_deadline(service):
+    service.write("""
+        import gc
+        class Counts(BaseTrigger):
+            async def run(self):
+                gc.collect()
+                yield TriggerEvent(sum(isinstance(each, Counts) for each in gc.get_objects()))
+        class Defers(BaseOperator):
+            def execute(self, context):
+                self.defer(Counts(), timeout=86400)
+            def execute_complete(self, context, event):
+                return event
+        with DAG("d"):
+            Defers(task_id="t")
+    """)
+    await service.serve()
+    assert [(await service.run("d")).tasks[0].result for _ in range(3)] == [1, 1, 1]

@@ -33,7 +33,8 @@ _PIN_PLANS = """
 do $$ declare routine regprocedure; begin
     for routine in select p.oid from pg_proc p join pg_language l on l.oid = p.prolang
         where p.pronamespace = 'triggerer'::regnamespace and l.lanname = 'plpgsql'
-            and proname !~ '^(enter|end_waits|wake|wake_and_claim|claim_waits|defer_tasks|finish|claim|count_slots)$'
+            and proname not in ('enter', 'end_waits', 'wake', 'wake_and_claim', 'claim_waits', 'defer_tasks', 'finish',
+                'after_runs_end', 'claim', 'count_slots')
     loop
         execute format('alter function %s set search_path = triggerer set plan_cache_mode = force_generic_plan
             set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
