@@ -113,6 +113,12 @@ where relnamespace = 'triggerer'::regnamespace and relkind in ('r', 'i')
 """
 
 
+async def stop_autovacuum(connection):
+    """It would change the statistics, and its snapshot would keep a test's own vacuum from marking pages visible."""
+    for (table,) in await connection.fetch("select tablename from pg_tables where schemaname = 'triggerer'"):
+        await connection.execute(f"alter table {table} set (autovacuum_enabled = off)")
+
+
 async def rows_read(connection, statement, arguments):
     """By table or index. What the statement changes is undone."""
     await connection.execute("begin")
@@ -129,8 +135,7 @@ async def rows_read(connection, statement, arguments):
 async def test_a_hot_statement_reads_few_rows_of_a_large_and_skewed_database(service, analyzed, plans):
     connection = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
     try:
-        for (table,) in await connection.fetch("select tablename from pg_tables where schemaname = 'triggerer'"):
-            await connection.execute(f"alter table {table} set (autovacuum_enabled = off)")
+        await stop_autovacuum(connection)
         await connection.execute(SHAPES + "analyze;" * (analyzed == "when empty"))
         await connection.execute(ROWS + "analyze;" * (analyzed == "when full"))
         await connection.execute(f"set plan_cache_mode = force_{plans}_plan; reset search_path")
@@ -147,6 +152,7 @@ async def test_a_hot_statement_reads_few_rows_of_a_large_and_skewed_database(ser
 async def test_running_waits_are_counted_without_reading_their_rows(service):
     connection = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
     try:
+        await stop_autovacuum(connection)
         await connection.execute(SHAPES + ROWS + "update trigger set node = 'node', token = id;")
         await connection.execute("vacuum analyze trigger")
         read = await rows_read(connection, await connection.prepare(QUERIES["wait_census"]), ())
