@@ -50,6 +50,27 @@ async def test_routines_are_installed_whenever_they_differ(service):
     assert await service.sql("select from pg_proc where proname = 'sweep_misfits' and prosrc like '%no pool%'")
     assert (await service.command("db", "migrate", **next_version(service))).returncode == 0
     assert await service.sql("select novelty()")
+    assert (await service.command("db", "migrate")).returncode == 0
+    assert not await service.sql("select from pg_proc where proname = 'novelty'")
+
+
+async def test_what_a_user_has_made_in_the_schema_outlives_a_migration(service):
+    await service.sql("create extension pg_trgm schema triggerer")
+    await service.sql("create function triggerer.answer() returns int language plpgsql as 'begin return 42; end'")
+    await service.sql("create view triggerer.answered as select answer(), count(*) from run")
+    await service.sql("create view public.census as select * from wait_census")
+    service.write(WAITS)
+    older, newer = await service.serve(), next_version(service)
+    assert not older.events("migrated the database")
+
+    refused = await service.command("db", "migrate", **newer)
+    assert refused.returncode == 2 and "public.census" in refused.stderr and "answered" not in refused.stderr
+    await finish_waits(service, await start_waits(service, 1))
+    await service.sql("drop view public.census")
+
+    assert (await service.command("db", "migrate", **newer)).returncode == 0
+    assert await service.sql("select from answered where answer = 42 and similarity('a', 'a') = 1")
+    assert await service.sql("select from pg_proc where proname = 'answer' and proconfig is null")
 
 
 async def test_a_node_hands_over_to_the_next_version_and_exits_with_one_line(service):

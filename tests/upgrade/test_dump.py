@@ -52,3 +52,19 @@ async def test_the_waits_of_the_release_are_found_by_ids_that_are_not_ascii(serv
     waits = (await client.waits(limit=1000)).items
     assert await client.matching_waits(search="Übergröße") == [wait.id for wait in waits]
     assert waits[0].id in await client.matching_waits(search=waits[0].task_id, run_id=waits[0].run_id)
+
+
+async def test_a_migration_replaces_every_routine_of_the_release_and_nothing_of_the_users(service):
+    await restore(service)
+    await service.sql("create view triggerer.mine as select * from triggerer.backlog")
+    await service.sql("create view public.all_tasks as select * from triggerer.task")
+    refused = await service.command("db", "migrate")
+    assert refused.returncode == 2 and "built on: public.all_tasks; drop them" in refused.stderr
+    await service.sql("drop view public.all_tasks")
+    assert (await service.command("db", "migrate")).returncode == 0
+    others = """
+        select proname from pg_proc where pronamespace = 'triggerer'::regnamespace
+        union select viewname from pg_views where schemaname = 'triggerer'
+        except select unnest(routines) from installed order by 1
+    """
+    assert [name for (name,) in await service.sql(others)] == ["backlog", "mine"]

@@ -99,6 +99,7 @@ async def _attempt(connection: asyncpg.Connection, connect: Connect, grace: floa
         raise installed.refusal()
     if installed.build == schema.build() and await schema.is_intact(connection):
         return
+    await schema.refuse_dependent_views(connection, installed.version)
     if holders := await connection.fetch(_LOCK_HOLDERS):  # Asked first, so that the nodes work on meanwhile.
         raise _Wait(f"{', '.join(name for (name,) in holders)} to end its transaction")
     if installed.version and installed.build != schema.build():

@@ -18,21 +18,31 @@ _ROUTINES = sorted(
 )
 VERSION = len(_MIGRATIONS)
 
-_DROP_ROUTINES = """
-do $$ declare names text; begin
-    select string_agg(oid::regprocedure::text, ', ') into names from pg_proc where pronamespace = 'triggerer'::regnamespace;
-    execute coalesce('drop function ' || names || ' cascade', '');
-    select string_agg(quote_ident(viewname), ', ') into names from pg_views
-    where schemaname = 'triggerer' and viewname <> 'backlog';
-    execute coalesce('drop view ' || names, '');
-end $$
-"""  # noqa: E501
+# Routines are known by name, since not all that the schema holds is ours: PostgreSQL puts there whatever an account
+# named `triggerer` creates. Version 1 kept no list, and these are the names that only it has.
+_ROUTINES_1 = (
+    "adopted", "cancel_run", "cancel_tasks", "clear_tasks", "exchange", "exchange_callbacks", "judge_run", "keeps_slot",
+    "mark_tasks", "on_workers", "pull",
+)  # fmt: skip
+_FIND_ROUTINES = """
+select oid, 'function' as kind, oid::regprocedure::text as name from pg_proc
+where pronamespace = to_regnamespace('triggerer') and proname = any($1)
+union all
+select oid, 'view', oid::regclass::text from pg_class
+where relnamespace = to_regnamespace('triggerer') and relkind = 'v' and relname = any($1)
+"""
+_VIEWS_BUILT_ON = """
+select string_agg(distinct ev_class::regclass::text, ', ') from pg_depend join pg_rewrite r on r.oid = objid
+where classid = 'pg_rewrite'::regclass and ev_class <> all($1) and ev_class::regclass::text <> 'backlog'
+    and (refobjid = any($1) or refobjid in (select to_regclass('triggerer.' || unnest($2::text[]))))
+"""
 # A plan is cached while the tables are still empty, and must stay right when they hold millions of rows.
 # The hottest routines are called only by others, whose settings they inherit. Setting them again costs 4% of a wake.
 _PIN_PLANS = """
 do $$ declare routine regprocedure; begin
     for routine in select p.oid from pg_proc p join pg_language l on l.oid = p.prolang
         where p.pronamespace = 'triggerer'::regnamespace and l.lanname = 'plpgsql'
+            and proname in (select unnest(routines) from installed)
             and proname not in ('enter', 'end_waits', 'wake', 'wake_and_claim', 'claim_waits', 'defer_tasks', 'finish',
                 'after_runs_end', 'claim', 'count_slots')
     loop
@@ -44,7 +54,7 @@ end $$
 """
 FINGERPRINT = """
 select encode(sha256(convert_to(string_agg(proname || prosrc, '' order by proname), 'UTF8')), 'hex')
-from pg_proc where pronamespace = 'triggerer'::regnamespace
+from pg_proc where pronamespace = 'triggerer'::regnamespace and proname = any(installed.routines)
 """
 
 
@@ -115,6 +125,28 @@ def routines(name: str) -> str:
     return (_HERE / "routines" / f"{name}.sql").read_text("utf-8")
 
 
+def _named(statement: str, paths: list[Path]) -> list[str]:
+    return [name for path in paths for name in re.findall(rf"(?m)^{statement} (\w+)", path.read_text("utf-8"))]
+
+
+def _routine_names() -> list[str]:
+    return _named("create or replace (?:function|view)", _ROUTINES)
+
+
+async def _installed_routines(connection: asyncpg.Connection, version: int) -> list[asyncpg.Record]:
+    listed = await connection.fetchval("select routines from installed") if version > 1 else _ROUTINES_1
+    return await connection.fetch(_FIND_ROUTINES, [*listed, *_routine_names()])
+
+
+async def refuse_dependent_views(connection: asyncpg.Connection, version: int) -> None:
+    """A user's view would be dropped with our routines, or would fail a migration after the nodes have stopped."""
+    oids = [routine["oid"] for routine in await _installed_routines(connection, version)]
+    if views := await connection.fetchval(_VIEWS_BUILT_ON, oids, _named("alter table", _MIGRATIONS[version:])):
+        raise UsageError(
+            f"the migration changes what these views are built on: {views}; drop them, migrate, and create them again"
+        )
+
+
 async def install(connection: asyncpg.Connection, version: int) -> None:
     """Bring a schema from `version` to this one, within the caller's transaction."""
     if not await connection.fetchval("select to_regnamespace('triggerer') is not null"):
@@ -122,11 +154,13 @@ async def install(connection: asyncpg.Connection, version: int) -> None:
     await connection.execute(
         "create table if not exists migration (version int primary key, applied_at timestamptz not null default now())"
     )
-    await connection.execute(_DROP_ROUTINES)
+    if found := await _installed_routines(connection, version):
+        await connection.execute(";".join(f"drop {kind} if exists {name} cascade" for _, kind, name in found))
     for number, path in list(enumerate(_MIGRATIONS, 1))[version:]:
         await connection.execute(path.read_text("utf-8"))
         await connection.execute("insert into migration values ($1)", number)
     for path in _ROUTINES:
         await connection.execute(path.read_text("utf-8"))
-    await connection.execute(_PIN_PLANS + "; delete from installed")
-    await connection.execute(f"insert into installed values ($1, $2, ({FINGERPRINT}))", release(), build())
+    await connection.execute("delete from installed")
+    await connection.execute("insert into installed values ($1, $2, $3, '')", release(), build(), _routine_names())
+    await connection.execute(f"{_PIN_PLANS}; update installed set fingerprint = ({FINGERPRINT})")

@@ -5,7 +5,7 @@
 drop type outcome, deferral, taker;
 
 -- The routines that are installed. It has one row.
-create table installed (release text not null, build text not null, fingerprint text not null);
+create table installed (release text not null, build text not null, routines text[] not null, fingerprint text not null);
 create unique index one_installation on installed ((true));
 
 -- A change that is too large for one turn at the state lock. See routines/postponed.sql.
