@@ -6,6 +6,7 @@ import asyncpg
 import pytest
 from msgspec.structs import astuple
 
+from tests.rig import until
 from tests.store.skewed import (
     DATE,
     DEFERRED,
@@ -113,12 +114,6 @@ where relnamespace = 'triggerer'::regnamespace and relkind in ('r', 'i')
 """
 
 
-async def stop_autovacuum(connection):
-    """It would change the statistics, and its snapshot would keep a test's own vacuum from marking pages visible."""
-    for (table,) in await connection.fetch("select tablename from pg_tables where schemaname = 'triggerer'"):
-        await connection.execute(f"alter table {table} set (autovacuum_enabled = off)")
-
-
 async def rows_read(connection, statement, arguments):
     """By table or index. What the statement changes is undone."""
     await connection.execute("begin")
@@ -135,7 +130,8 @@ async def rows_read(connection, statement, arguments):
 async def test_a_hot_statement_reads_few_rows_of_a_large_and_skewed_database(service, analyzed, plans):
     connection = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
     try:
-        await stop_autovacuum(connection)
+        for (table,) in await connection.fetch("select tablename from pg_tables where schemaname = 'triggerer'"):
+            await connection.execute(f"alter table {table} set (autovacuum_enabled = off)")
         await connection.execute(SHAPES + "analyze;" * (analyzed == "when empty"))
         await connection.execute(ROWS + "analyze;" * (analyzed == "when full"))
         await connection.execute(f"set plan_cache_mode = force_{plans}_plan; reset search_path")
@@ -152,9 +148,13 @@ async def test_a_hot_statement_reads_few_rows_of_a_large_and_skewed_database(ser
 async def test_running_waits_are_counted_without_reading_their_rows(service):
     connection = await asyncpg.connect(service.url, server_settings={"search_path": "triggerer"})
     try:
-        await stop_autovacuum(connection)
         await connection.execute(SHAPES + ROWS + "update trigger set node = 'node', token = id;")
-        await connection.execute("vacuum analyze trigger")
+
+        async def vacuumed():  # Any older snapshot, such as autovacuum's of the catalog, keeps pages from being marked.
+            await connection.execute("vacuum analyze trigger")
+            return await connection.fetchval("select relallvisible = relpages from pg_class where relname = 'trigger'")
+
+        await until(vacuumed)
         read = await rows_read(connection, await connection.prepare(QUERIES["wait_census"]), ())
         assert read["trigger_owned"] > FEW and "trigger" not in read
     finally:
