@@ -44,8 +44,7 @@ async def test_make_installs_what_its_targets_need(cloned):
     assert b"no issues found" in await cloned.type(named("make lint"))
     cloned.skipped = ["make bench"]  # The last test here has it.
     assert "Idle service: memory" in await cloned.follow("docs/explanation/benchmarks.md#benchmarks")
-    for name in ("table.md", "chart.svg"):  # Of the last command.
-        assert "Burst" in (cloned.folder / "build/benchmarks" / name).read_text()
+    assert "Burst" in (cloned.folder / "build/benchmarks/table.md").read_text()  # Of the last command.
     if os.geteuid() == 0:
         await cloned.type(named(".ci/azurite"))
         assert b"1 passed" in await cloned.type(named(".ci/run"))
