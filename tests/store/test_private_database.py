@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ import pytest
 
 from tests.rig import until
 from tests.rig.service import Service
+from triggerer.store import private
 
 IS_ROOT = os.geteuid() == 0
 NOBODY = pwd.getpwnam("nobody")
@@ -113,6 +115,18 @@ def test_an_ordinary_user_gets_a_server_of_their_own(home):
     with holding(home, AS_NOBODY) as server:
         assert server.uids().real == (NOBODY.pw_uid if IS_ROOT else os.geteuid())
         assert_closed_to_others(home, server)
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root makes an account")
+def test_roots_first_commands_agree_on_the_account_when_they_start_together(monkeypatch):
+    monkeypatch.setattr(private, "_ACCOUNT", name := f"triggerer-test-{os.getpid()}")
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            given = set(pool.map(lambda _: private.server_account().pw_uid, range(8)))
+        assert given == {pwd.getpwnam(name).pw_uid}
+    finally:
+        subprocess.run(["/usr/sbin/userdel", name], check=True)
+        Path(f"/run/{name}.lock").unlink(missing_ok=True)
 
 
 def test_the_wheels_programs_serve_when_the_machine_has_none(home):

@@ -27,6 +27,7 @@ from triggerer.store.home import make_home
 # With no TCP, this leaves one way in: a socket that only its owner can open.
 _OPTIONS = "-c unix_socket_permissions=0700 -c autovacuum_naptime=10 -c log_checkpoints=off"
 _WATCH_SECONDS = 2.0
+_ACCOUNT = "triggerer-db"
 
 
 def installations() -> Iterator[tuple[int, Path]]:
@@ -51,15 +52,17 @@ def server_account() -> pwd.struct_passwd | None:
         return None
     # An account of its own: whoever can act as it can read the data.
     with suppress(KeyError):
-        return pwd.getpwnam("triggerer-db")
-    with suppress(OSError):
-        command = ["useradd", "--system", "--no-create-home", "--shell", "/bin/false", "triggerer-db"]
+        return pwd.getpwnam(_ACCOUNT)
+    # useradd looks for the name before it takes its own lock, so a second one would give the account another id.
+    with suppress(OSError), _open_own(Path(f"/run/{_ACCOUNT}.lock")) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        command = ["useradd", "--system", "--no-create-home", "--shell", "/bin/false", _ACCOUNT]
         subprocess.run(command, capture_output=True, check=False, env={"PATH": "/usr/sbin:/sbin:/usr/bin"})
     try:
-        return pwd.getpwnam("triggerer-db")
+        return pwd.getpwnam(_ACCOUNT)
     except KeyError:
         raise UsageError(
-            "PostgreSQL will not run as root, and the account triggerer-db could not be made for it; "
+            f"PostgreSQL will not run as root, and the account {_ACCOUNT} could not be made for it; "
             "run as another user, or set TRIGGERER_DATABASE_URL"
         ) from None
 
