@@ -54,8 +54,7 @@ def server_account() -> pwd.struct_passwd | None:
     with suppress(KeyError):
         return pwd.getpwnam(_ACCOUNT)
     # useradd looks for the name before it takes its own lock, so a second one would give the account another id.
-    with suppress(OSError), _open_own(Path(f"/run/{_ACCOUNT}.lock")) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with suppress(OSError), _locked(Path(f"/run/{_ACCOUNT}.lock")):
         command = ["useradd", "--system", "--no-create-home", "--shell", "/bin/false", _ACCOUNT]
         subprocess.run(command, capture_output=True, check=False, env={"PATH": "/usr/sbin:/sbin:/usr/bin"})
     try:
@@ -72,19 +71,21 @@ def _open_own(path: Path) -> IO[str]:
     return open(path, "a", opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
+@contextmanager
+def _locked(path: Path) -> Iterator[int]:
+    with _open_own(path) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file.fileno()
+
+
 class _Server:
     def __init__(self, home: Path) -> None:
         self.home = make_home(home)
         self.data = home / "postgres" / "data"
         self.account = server_account()
         self.users = _open_own(home / "users.lock")
+        self._start_lock = home / "start.lock"
         self._sockets_note = home / "sockets"
-
-    @contextmanager
-    def _alone(self) -> Iterator[int]:
-        with _open_own(self.home / "start.lock") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield file.fileno()
 
     def _run(
         self, *command: str | Path, data: Path | None = None, output: Any = subprocess.PIPE, keep: tuple[int, ...] = ()
@@ -153,7 +154,7 @@ class _Server:
         return made
 
     def join(self) -> str:
-        with self._alone() as lock:
+        with _locked(self._start_lock) as lock:
             fcntl.flock(self.users, fcntl.LOCK_SH)
             status, sockets = self._status()
             if status != "ready":
@@ -196,7 +197,7 @@ class _Server:
         raise UsageError(f"the private database did not start: {reasons[-1]}; see {journal}")
 
     def leave(self) -> None:
-        with self._alone(), self.users, suppress(BlockingIOError):
+        with _locked(self._start_lock), self.users, suppress(BlockingIOError):
             fcntl.flock(self.users, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if self._status()[0]:
                 self._run(self._programs() / "pg_ctl", "-m", "fast", "-w", "stop")
